@@ -1,0 +1,43 @@
+# The front door. CMake does the building; `make help` lists the targets.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all setup demo test test-gpu lint format install dist clean help
+
+all: setup ## build build/bin/memlens
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_FLAGS)
+	@cmake --build $(BUILD) -j $(JOBS)
+
+setup: ## install what the build and the tests need
+	@scripts/setup
+
+demo: all ## profile a bundled example
+	@scripts/demo $(BUILD)
+
+test: all ## run the tests, as built and again under ASan and UBSan
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure -LE gpu
+	@$(MAKE) all BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DMEMLENS_SANITIZE=ON
+	ctest --test-dir $(BUILD)-sanitize -j $(JOBS) --output-on-failure -LE gpu
+
+test-gpu: all ## run the tests that need an NVIDIA GPU
+	ctest --test-dir $(BUILD) --output-on-failure -L gpu
+
+lint: all ## check format and run the linters
+	@scripts/lint $(BUILD)
+
+format: ## reformat the C and CUDA code
+	@git ls-files -co --exclude-standard '*.[ch]' '*.cu' '*.cuh' '*.cpp' '*.def' | xargs clang-format -i
+
+install: all ## install under PREFIX
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+dist: all ## pack a relocatable tarball into dist/
+	@scripts/dist $(BUILD)
+
+clean: ## remove what was built
+	rm -rf $(BUILD) $(BUILD)-sanitize dist
+
+help: ## list these targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile

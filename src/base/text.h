@@ -1,0 +1,25 @@
+/* Text for people and for spreadsheets. Returned strings are the caller's, to g_free. */
+#pragma once
+
+#include <stdio.h>
+
+/* Prints "memlens: ..." and a newline on stderr. */
+void text_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Valid UTF-8 with no control characters, so that a name from a run file cannot drive the terminal. */
+char *text_printable(const char *text);
+
+/* "1.50 MiB" */
+char *text_bytes(double bytes);
+
+/* "1.50 ms" */
+char *text_duration(double nanoseconds);
+
+/* "1,234,567" */
+char *text_count(long long count);
+
+/* The C++ name behind a symbol, or a copy of a symbol that is not mangled. */
+char *text_demangle(const char *symbol);
+
+/* Writes one CSV field. Text that a spreadsheet would run as a formula gets a leading apostrophe. */
+void text_write_csv(FILE *out, const char *text);

@@ -1,0 +1,34 @@
+#include <stdlib.h>
+
+#include "cli/profilers.h"
+#include "cli/verb.h"
+
+static bool examine(const struct profiler *profiler)
+{
+    struct error problem;
+    bool works = profiler->check(&problem);
+    printf("%-13s %-4s %s\n", profiler->name, works ? "ok" : "no", works ? profiler->summary : problem.text);
+    return works;
+}
+
+static int run_doctor(json_t *options, char **operands, struct error *err)
+{
+    if (operands[0]) {
+        const struct profiler *profiler = profiler_find(operands[0], err);
+        if (!profiler)
+            return EXIT_USAGE;
+        return examine(profiler) ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
+        examine(*profiler);
+    return EXIT_SUCCESS;
+}
+
+const struct verb doctor_verb = {
+    .name = "doctor",
+    .operands = "[PROFILER]",
+    .summary = "say which profilers work on this machine, and how to fix those that do not",
+    .example = "memlens doctor gpu-memory && echo ready",
+    .max_operands = 1,
+    .run = run_doctor,
+};

@@ -1,0 +1,71 @@
+#include <glib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/profilers.h"
+#include "cli/verb.h"
+#include "record/record.h"
+#include "report/report.h"
+
+#define SUMMARY_ROWS 10
+
+static bool takes_option(const struct profiler *profiler, const char *name)
+{
+    if (strcmp(name, "time") == 0)
+        return profiler->offers_time;
+    bool found = options_find(record_options, name);
+    for (size_t i = 0; i < G_N_ELEMENTS(profiler->options); i++)
+        found |= options_find(profiler->options[i], name) != NULL;
+    return found;
+}
+
+static const struct profiler *choose_profiler(json_t *options, struct error *err)
+{
+    const struct profiler *profiler = profiler_find(options_text(options, "profiler", "cpu-memory"), err);
+    if (!profiler)
+        return NULL;
+    const char *name;
+    json_t *values;
+    json_object_foreach (options, name, values) {
+        if (!takes_option(profiler, name)) {
+            error_format(err, "%s does not take --%s; see `memlens record --help`", profiler->name, name);
+            return NULL;
+        }
+    }
+    return profiler;
+}
+
+static int run_record(json_t *options, char **operands, struct error *err)
+{
+    const struct profiler *profiler = choose_profiler(options, err);
+    if (!profiler)
+        return EXIT_USAGE;
+    int status;
+    struct run *run = record_program(profiler, options, operands, &status, err);
+    if (!run)
+        return status;
+
+    *err = (struct error){""};
+    if (!options_given(options, "quiet")) {
+        fputc('\n', stderr);
+        report_text(stderr, run, &(struct report_request){.top = SUMMARY_ROWS}, err);
+        fputc('\n', stderr);
+        text_message("wrote %s", run_path(run));
+    } else if (!run_complete(run)) {
+        text_message("%s is incomplete; `memlens report` says why", run_path(run));
+    }
+    run_close(run);
+    return status;
+}
+
+const struct verb record_verb = {
+    .name = "record",
+    .operands = "-- PROGRAM [ARGS...]",
+    .summary = "run a program under a profiler and write a run file",
+    .example = "memlens record -o app.mlens -- ./app --size 1024",
+    .options = record_options,
+    .min_operands = 1,
+    .max_operands = -1,
+    .runs_program = true,
+    .run = run_record,
+};

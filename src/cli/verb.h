@@ -1,0 +1,19 @@
+/* A verb is a value: main.c parses its options and prints its help from this. */
+#pragma once
+
+#include "base/options.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct verb {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    const char *summary;
+    const char *example;
+    const struct option_spec *options;
+    int min_operands, max_operands; /* -1 for any number */
+    bool runs_program;              /* takes every profiler's options, and then a command line of its own */
+
+    /* Returns the exit status. If it leaves text in `err`, main prints it. `operands` ends with NULL. */
+    int (*run)(json_t *options, char **operands, struct error *err);
+};

@@ -1,0 +1,115 @@
+#include "record/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+static volatile sig_atomic_t child_pid;
+
+char *child_find_program(const char *name, int *status, struct error *err)
+{
+    char *path = g_find_program_in_path(name);
+    if (path)
+        return path;
+    bool exists = strchr(name, '/') && access(name, F_OK) == 0;
+    *status = exists ? EXIT_CANNOT_EXECUTE : EXIT_NOT_FOUND;
+    if (exists)
+        error_format(err, "%s: not an executable file", name);
+    else if (g_file_test(name, G_FILE_TEST_IS_REGULAR))
+        error_format(err, "%s: not on PATH; for the file in this folder, write ./%s", name, name);
+    else
+        error_format(err, "%s: no such program", name);
+    return NULL;
+}
+
+/* The terminal signals the whole process group, so the program already has what the kernel sent us. */
+static void pass_on(int signal, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    if (info->si_code != SI_KERNEL && info->si_pid != child_pid)
+        kill(child_pid, signal);
+    errno = saved_errno;
+}
+
+static void silence_streams(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (lseek(STDIN_FILENO, 0, SEEK_CUR) < 0)
+        dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+}
+
+/* Waits for a byte on `link`, then becomes the program or sends back errno. */
+static _Noreturn void become_program(const struct recording *recording, int link)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(link, &go, 1)) == 1) {
+        if (recording->native)
+            silence_streams();
+        execvpe(recording->program, recording->argv, recording->environment);
+        int failure = errno;
+        send(link, &failure, sizeof failure, MSG_NOSIGNAL);
+    }
+    _exit(EXIT_OWN_FAILURE);
+}
+
+static bool release(struct recording *recording, int link, struct child_result *result, struct error *err)
+{
+    int failure;
+    send(link, "", 1, MSG_NOSIGNAL);
+    if (TEMP_FAILURE_RETRY(read(link, &failure, sizeof failure)) != sizeof failure)
+        return true;
+    result->status = failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return error_set(err, "%s: cannot execute it: %s", recording->program, g_strerror(failure));
+}
+
+bool child_run(struct recording *recording, struct child_result *result, struct error *err)
+{
+    *result = (struct child_result){.status = EXIT_OWN_FAILURE};
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0)
+        return error_set(err, "cannot start the program: %m");
+    fflush(NULL);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(link[0]);
+        become_program(recording, link[1]);
+    }
+    close(link[1]);
+    if (pid < 0) {
+        close(link[0]);
+        return error_set(err, "cannot start the program: %m");
+    }
+
+    child_pid = pid;
+    struct sigaction before[G_N_ELEMENTS(passed_on)];
+    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
+        sigaction(passed_on[i], &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},
+                  &before[i]);
+    /* A launcher that ignores SIGCHLD would cost us the program's status. */
+    void (*child_handler)(int) = signal(SIGCHLD, SIG_DFL);
+
+    bool started = !recording->profiler->attach || recording->profiler->attach(recording, pid, err);
+    int64_t start_us = g_get_monotonic_time();
+    started = started && release(recording, link[0], result, err);
+    close(link[0]);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+
+    signal(SIGCHLD, child_handler);
+    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
+        sigaction(passed_on[i], &before[i], NULL);
+    if (started) {
+        result->wall_ns = (g_get_monotonic_time() - start_us) * 1000;
+        result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        result->status = result->signal ? EXIT_SIGNAL_BASE + result->signal : WEXITSTATUS(status);
+    }
+    return started;
+}

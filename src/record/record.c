@@ -1,0 +1,180 @@
+#include "record/record.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "guest/records.h"
+#include "record/child.h"
+#include "record/facts.h"
+#include "record/recording.h"
+
+const struct option_spec record_options[] = {
+    {"profiler", 'p', "NAME", "the profiler; by default gpu-memory for a CUDA program, else cpu-memory"},
+    {"output", 'o', "RUN", "the run file, PROGRAM.mlens by default; %h is the host, %r the rank, %p memlens's pid"},
+    {"force", 'f', NULL, "replace the run file if it exists"},
+    {"time", 0, NULL, "run the program again without probes, for native times and rates"},
+    {"embed-source", 0, NULL, "store the text of source files in the run"},
+    {"keep-records", 0, NULL, "keep the raw records, in RUN" RECORDING_SUFFIX},
+    {"quiet", 'q', NULL, "print no summary"},
+    {0},
+};
+
+static char *expand_name(const char *pattern)
+{
+    GString *name = g_string_new(NULL);
+    for (const char *at = pattern; *at; at++) {
+        if (*at != '%' || !at[1] || !strchr("hrp%", at[1]))
+            g_string_append_c(name, *at);
+        else if (*++at == 'h')
+            g_string_append(name, g_get_host_name());
+        else if (*at == 'r')
+            g_string_append(name, facts_rank() ? facts_rank() : "0");
+        else if (*at == 'p')
+            g_string_append_printf(name, "%d", getpid());
+        else
+            g_string_append_c(name, '%');
+    }
+    return g_string_free(name, FALSE);
+}
+
+static bool create_folder_for(struct recording *recording, const char *path, struct error *err)
+{
+    g_autofree char *folder = g_strconcat(path, RECORDING_SUFFIX, NULL);
+    return recording_create(recording, folder, err);
+}
+
+/* Chooses the run file's name and makes the records folder beside it. With no -o, the first free name is taken. */
+static char *claim_name(struct recording *recording, const char *program, struct error *err)
+{
+    const char *pattern = options_text(recording->options, "output", NULL);
+    if (pattern) {
+        g_autofree char *path = expand_name(pattern);
+        return create_folder_for(recording, path, err) ? g_steal_pointer(&path) : NULL;
+    }
+    g_autofree char *stem = g_path_get_basename(program);
+    for (unsigned n = 0;; n++) {
+        g_autofree char *path = n ? g_strdup_printf("%s.%u.mlens", stem, n) : g_strdup_printf("%s.mlens", stem);
+        g_autofree char *folder = g_strconcat(path, RECORDING_SUFFIX, NULL);
+        if (access(path, F_OK) == 0 && !options_given(recording->options, "force"))
+            continue;
+        if (create_folder_for(recording, path, err))
+            return g_steal_pointer(&path);
+        if (access(folder, F_OK) != 0)
+            return NULL;
+    }
+}
+
+/* Runs the program under the profiler, as many times as it asks. Each run reads a seekable stdin from `input_start`. */
+static bool run_program(struct recording *recording, const char *program, char **argv, off_t input_start,
+                        struct child_result *result, struct error *err)
+{
+    const struct profiler *profiler = recording->profiler;
+    for (bool again = true; again;) {
+        g_free(recording->program);
+        g_strfreev(recording->argv);
+        g_strfreev(recording->environment);
+        recording->program = g_strdup(program);
+        recording->argv = g_strdupv(argv);
+        recording->environment = g_environ_setenv(g_get_environ(), RECORDS_FOLDER_VARIABLE, recording->folder, TRUE);
+        if (input_start >= 0)
+            lseek(STDIN_FILENO, input_start, SEEK_SET);
+
+        *result = (struct child_result){.status = EXIT_OWN_FAILURE};
+        if (!profiler->prepare(recording, err))
+            return false;
+        bool ran = recording_save_manifest(recording, err) && child_run(recording, result, err);
+        again = profiler->detach && profiler->detach(recording) && result->status == 0;
+        if (!ran)
+            return false;
+    }
+    return true;
+}
+
+static void time_natively(struct recording *recording, const char *program, char **argv, off_t input_start, int status)
+{
+    struct error err;
+    struct child_result result;
+    text_message("running the program again without probes, for --time");
+    recording->native = true;
+    if (!run_program(recording, program, argv, input_start, &result, &err))
+        text_message("no native times: %s", err.text);
+    else if (result.status != status)
+        text_message("no native times: the second run ended with status %d, and the first with %d", result.status,
+                     status);
+    else
+        recording_set_fact(recording, "native_time_ns", "%" PRId64, result.wall_ns);
+}
+
+static bool collect(struct recording *recording, const char *program, char **argv, int *status, struct error *err)
+{
+    off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    struct child_result result;
+    facts_collect(recording, argv);
+    bool ran = run_program(recording, program, argv, input_start, &result, err);
+    *status = result.status;
+    if (!ran)
+        return false;
+
+    recording_set_fact(recording, "exit_status", "%d", result.status);
+    recording_set_fact(recording, "profiled_time_ns", "%" PRId64, result.wall_ns);
+    if (result.signal)
+        recording_set_fact(recording, "signal", "%s", strsignal(result.signal));
+    else if (options_given(recording->options, "time"))
+        time_natively(recording, program, argv, input_start, result.status);
+
+    /* Only a later `import` reads this, and a full disk is reported when the run is written. */
+    struct error ignored;
+    recording_save_manifest(recording, &ignored);
+    return true;
+}
+
+static struct run *write_run(const struct recording *recording, const char *path, struct error *err)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    struct run *run = run_create(path, options_given(recording->options, "force"), err);
+    if (run && recording_interpret(recording, run, err) && run_commit(run, err))
+        return run;
+    run_close(run);
+    struct error cause = *err;
+    error_format(err, "%s. The raw records are kept: `memlens import` reads %s", cause.text, recording->folder);
+    return NULL;
+}
+
+/* Finds out before the program runs, not after, that the run file cannot be made. */
+static bool can_create(const struct recording *recording, const char *path, struct error *err)
+{
+    struct run *trial = run_create(path, options_given(recording->options, "force"), err);
+    run_close(trial);
+    return trial != NULL;
+}
+
+struct run *record_program(const struct profiler *profiler, json_t *options, char **argv, int *status,
+                           struct error *err)
+{
+    *status = EXIT_OWN_FAILURE;
+    g_autofree char *program = child_find_program(argv[0], status, err);
+    if (!program)
+        return NULL;
+    if (!profiler->check(err)) {
+        error_prepend(err, "%s cannot run here", profiler->name);
+        return NULL;
+    }
+
+    struct recording recording = {.profiler = profiler, .options = json_incref(options), .facts = json_object()};
+    struct run *run = NULL;
+    g_autofree char *path = claim_name(&recording, program, err);
+    if (path) {
+        bool collected = can_create(&recording, path, err) && collect(&recording, program, argv, status, err);
+        run = collected ? write_run(&recording, path, err) : NULL;
+        if (!collected || (run && !options_given(options, "keep-records")))
+            recording_remove_folder(&recording);
+        if (!run && *status == 0)
+            *status = EXIT_OWN_FAILURE;
+    }
+    recording_clear(&recording);
+    return run;
+}

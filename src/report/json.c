@@ -1,0 +1,138 @@
+/* The top level is written by hand, a row at a time, so that a million launches need no more memory than one. */
+#include <glib.h>
+#include <string.h>
+
+#include "report/report.h"
+
+#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+static json_t *json_of(struct value value, const struct metric *metric)
+{
+    if (value.type == VALUE_TEXT)
+        return json_string(value.text);
+    if (value.type == VALUE_REAL)
+        return json_real(value.real);
+    return strcmp(metric->name, "complete") == 0 ? json_boolean(value.integer) : json_integer(value.integer);
+}
+
+static void set_nested(json_t *object, const char *name, json_t *value)
+{
+    enum { MAX_DEPTH = 8 };
+    int depth = g_str_has_prefix(name, METRIC_COUNTER_PREFIX) ? 1 : MAX_DEPTH;
+    for (const char *dot; depth-- > 0 && (dot = strchr(name, '.')); name = dot + 1) {
+        json_t *inner = json_object_getn(object, name, dot - name);
+        if (inner && !json_is_object(inner))
+            break;
+        if (!inner)
+            json_object_setn_new(object, name, dot - name, inner = json_object());
+        object = inner;
+    }
+    json_object_set_new(object, name, value);
+}
+
+json_t *report_json_row(const struct table *table, const struct value *row, const int *columns)
+{
+    json_t *object = json_object();
+    for (; *columns >= 0; columns++) {
+        const struct metric *metric = table_column(table, *columns);
+        if (row[*columns].type != VALUE_UNKNOWN)
+            set_nested(object, metric->name, json_of(row[*columns], metric));
+    }
+    return object;
+}
+
+static void dump(FILE *out, json_t *owned)
+{
+    json_dumpf(owned, out, DUMP_FLAGS);
+    json_decref(owned);
+}
+
+static void write_key(FILE *out, const char *key)
+{
+    fputs(",\n ", out);
+    dump(out, json_string(key));
+    fputs(": ", out);
+}
+
+static void write_member(FILE *out, const char *key, json_t *owned)
+{
+    write_key(out, key);
+    dump(out, owned);
+}
+
+static json_t *facts_of(struct run *run)
+{
+    json_t *facts = json_object();
+    sqlite3_stmt *query = run_statement(run, "SELECT key, value FROM facts WHERE key NOT NULL AND value NOT NULL");
+    while (run_step(run, query))
+        json_object_set_new(facts, (const char *)sqlite3_column_text(query, 0),
+                            json_string((const char *)sqlite3_column_text(query, 1)));
+    return facts;
+}
+
+static void write_totals(FILE *out, struct run *run)
+{
+    struct error unused;
+    struct table *table = table_open(run, "run");
+    g_autofree int *columns = report_columns(table, &(struct report_request){0}, &unused);
+    const struct value *row = table_next(table);
+    json_t *totals = row ? report_json_row(table, row, columns) : json_object();
+    table_close(table);
+
+    json_t *counters = json_incref(json_object_get(totals, "counters"));
+    json_object_del(totals, "counters");
+    json_object_del(totals, "name");
+    json_object_del(totals, "complete");
+    write_member(out, "totals", totals);
+    if (counters)
+        write_member(out, "counters", counters);
+}
+
+static void write_rows(FILE *out, struct table *table, const char *kind, const int *columns)
+{
+    g_autofree char *key = report_plural(kind);
+    write_key(out, key);
+    fputc('[', out);
+    const char *separator = "\n  ";
+    for (const struct value *row; (row = table_next(table)); separator = ",\n  ") {
+        fputs(separator, out);
+        dump(out, report_json_row(table, row, columns));
+    }
+    fputc(']', out);
+}
+
+static void write_overview(FILE *out, struct run *run, const char *except)
+{
+    g_auto(GStrv) kinds = table_kinds(run);
+    for (const char *const *kind = report_overview_kinds; *kind; kind++) {
+        if (g_strcmp0(*kind, except) == 0 || !g_strv_contains((const char *const *)kinds, *kind))
+            continue;
+        struct error unused;
+        struct table *table = table_open(run, *kind);
+        g_autofree int *columns = report_columns(table, &(struct report_request){0}, &unused);
+        write_rows(out, table, *kind, columns);
+        table_close(table);
+    }
+}
+
+bool report_json(FILE *out, struct run *run, const struct report_request *request, struct error *err)
+{
+    struct table *table = table_open(run, request->by ? request->by : "run");
+    g_autofree int *columns = report_columns(table, request, err);
+    if (columns) {
+        g_autofree char *profiler = run_fact(run, "profiler");
+        fputs("{\"profiler\": ", out);
+        dump(out, profiler ? json_string(profiler) : json_null());
+        write_member(out, "complete", json_boolean(run_complete(run)));
+        write_member(out, "gaps", report_gaps(run));
+        write_member(out, "facts", facts_of(run));
+        write_totals(out, run);
+        write_overview(out, run, request->by);
+        if (request->by)
+            write_rows(out, table, request->by, columns);
+        write_member(out, "findings", report_findings(run));
+        fputs("}\n", out);
+    }
+    table_close(table);
+    return columns && run_ok(run, err);
+}

@@ -1,0 +1,34 @@
+/* A run as text, JSON or CSV. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analysis/table.h"
+
+struct report_request {
+    const char *by;             /* a kind of item, or NULL for the overview */
+    const char *const *metrics; /* the columns wanted, ended by NULL; NULL for the default */
+    const char *sort;           /* the metric that orders the text report, or NULL */
+    size_t top;                 /* the most rows in a table of the text report */
+};
+
+typedef bool report_writer(FILE *out, struct run *run, const struct report_request *request, struct error *err);
+report_writer report_text, report_json, report_csv;
+
+/* The kinds that the overview lists, where the run has them. Ended by NULL. */
+extern const char *const report_overview_kinds[];
+
+/* The table's columns that the request names, after the name; all of them if it names none. The list ends with -1, and
+ * the caller frees it. */
+int *report_columns(const struct table *table, const struct report_request *request, struct error *err);
+
+/* "processes" for "process". The caller frees it. */
+char *report_plural(const char *kind);
+
+/* One row as a nested object, without its unknown values. `columns` is as report_columns gives it. */
+json_t *report_json_row(const struct table *table, const struct value *row, const int *columns);
+
+/* Arrays of {"reason", "count", "places", "first"} with equal reasons merged, and of {"text", "weight"}. */
+json_t *report_gaps(struct run *run);
+json_t *report_findings(struct run *run);

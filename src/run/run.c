@@ -1,0 +1,250 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "run/run_internal.h"
+
+#define APPLICATION_ID 0x6d6c6e73 /* "mlns" */
+#define APPLICATION_ID_OFFSET 68
+#define BUSY_TIMEOUT_MS 10000
+
+extern const char run_schema[];
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static struct run *run_new(const char *path)
+{
+    struct run *run = g_new0(struct run, 1);
+    run->path = g_strdup(path);
+    run->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    run->metrics_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    run->metrics_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    return run;
+}
+
+void run_fail(struct run *run, const char *format, ...)
+{
+    if (run->failed)
+        return;
+    va_list args;
+    va_start(args, format);
+    g_autofree char *cause = g_strdup_vprintf(format, args);
+    va_end(args);
+    error_format(&run->failure, "%s: %s", run->path, cause);
+    run->failed = true;
+}
+
+static void fail_in_sqlite(struct run *run)
+{
+    run_fail(run, "%s", sqlite3_errmsg(run->db));
+}
+
+bool run_ok(const struct run *run, struct error *err)
+{
+    if (run->failed)
+        *err = run->failure;
+    return !run->failed;
+}
+
+static void execute(struct run *run, const char *sql)
+{
+    if (!run->failed && sqlite3_exec(run->db, sql, NULL, NULL, NULL) != SQLITE_OK)
+        fail_in_sqlite(run);
+}
+
+static void connect_to(struct run *run, const char *path, int flags)
+{
+    /* An absolute path is never taken for a "file:" URI or for ":memory:". */
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    if (run->failed)
+        return;
+    if (sqlite3_open_v2(absolute, &run->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        fail_in_sqlite(run);
+    sqlite3_busy_timeout(run->db, BUSY_TIMEOUT_MS);
+}
+
+static void disconnect(struct run *run)
+{
+    g_hash_table_remove_all(run->statements);
+    sqlite3_close_v2(run->db);
+    run->db = NULL;
+}
+
+static struct run *unless_failed(struct run *run, struct error *err)
+{
+    if (run_ok(run, err))
+        return run;
+    run_close(run);
+    return NULL;
+}
+
+static void fail_as_existing(struct run *run)
+{
+    run_fail(run, "already exists; choose another name with -o, or replace it with --force");
+}
+
+struct run *run_create(const char *path, bool overwrite, struct error *err)
+{
+    struct run *run = run_new(path);
+    run->overwrite = overwrite;
+    struct stat existing;
+    if (stat(path, &existing) == 0) {
+        if (!S_ISREG(existing.st_mode))
+            run_fail(run, "is not a regular file");
+        else if (!overwrite)
+            fail_as_existing(run);
+    }
+
+    g_autofree char *temporary = g_strconcat(path, ".XXXXXX.tmp", NULL);
+    int fd = g_mkstemp_full(temporary, O_RDWR, 0666);
+    if (fd < 0) {
+        run_fail(run, "cannot create it: %s", g_strerror(errno));
+        return unless_failed(run, err);
+    }
+    close(fd);
+    run->temporary_path = g_steal_pointer(&temporary);
+
+    /* Until it has its name nobody reads the file, and a failure deletes it, so it needs no journal. */
+    connect_to(run, run->temporary_path, SQLITE_OPEN_READWRITE);
+    execute(run, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN;"
+                 "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
+                                                                        "PRAGMA user_version = " G_STRINGIFY(
+                                                                            RUN_FORMAT_VERSION));
+    execute(run, run_schema);
+    execute(run, "INSERT INTO items VALUES (1, 'run', NULL, 'total')");
+    run_set_fact(run, "memlens_version", "%s", MEMLENS_VERSION);
+    return unless_failed(run, err);
+}
+
+static void take_name(struct run *run)
+{
+    const char *from = run->temporary_path;
+    int result = renameat2(AT_FDCWD, from, AT_FDCWD, run->path, run->overwrite ? 0 : RENAME_NOREPLACE);
+    if (result != 0 && errno == EINVAL && (result = link(from, run->path)) == 0) /* NFS has no RENAME_NOREPLACE */
+        unlink(from);
+    if (result == 0)
+        g_clear_pointer(&run->temporary_path, g_free);
+    else if (errno == EEXIST)
+        fail_as_existing(run);
+    else
+        run_fail(run, "cannot create it: %s", g_strerror(errno));
+}
+
+bool run_commit(struct run *run, struct error *err)
+{
+    execute(run, "COMMIT");
+    if (run->temporary_path && !run->failed) {
+        disconnect(run);
+        take_name(run);
+        connect_to(run, run->path, SQLITE_OPEN_READWRITE);
+    }
+    execute(run, "BEGIN");
+    return run_ok(run, err);
+}
+
+bool run_recognizes(const void *head, size_t size)
+{
+    static const char magic[] = "SQLite format 3";
+    guint32 id = GUINT32_TO_BE(APPLICATION_ID);
+    return size >= APPLICATION_ID_OFFSET + sizeof id && memcmp(head, magic, sizeof magic) == 0 &&
+           memcmp((const char *)head + APPLICATION_ID_OFFSET, &id, sizeof id) == 0;
+}
+
+static void check_header(struct run *run)
+{
+    char head[APPLICATION_ID_OFFSET + sizeof(guint32)];
+    int fd = open(run->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
+    if (size < 0)
+        run_fail(run, "%s", g_strerror(errno));
+    else if (!run_recognizes(head, (size_t)size))
+        run_fail(run, "not a memlens run file; `memlens import` reads other tools' files");
+    if (fd >= 0)
+        close(fd);
+}
+
+struct run *run_open(const char *path, struct error *err)
+{
+    struct run *run = run_new(path);
+    check_header(run);
+    connect_to(run, path, SQLITE_OPEN_READONLY);
+    if (run->failed)
+        return unless_failed(run, err);
+
+    /* With views off, a crafted file cannot put a query of its own behind a table's name. */
+    sqlite3_db_config(run->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(run->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(run->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    execute(run, "PRAGMA cell_size_check = ON");
+
+    sqlite3_stmt *query = run_statement(run, "PRAGMA user_version");
+    int version = run_step(run, query) ? sqlite3_column_int(query, 0) : 0;
+    sqlite3_reset(query);
+    if (version > RUN_FORMAT_VERSION)
+        run_fail(run, "has format version %d, and this memlens reads up to %d; upgrade memlens", version,
+                 RUN_FORMAT_VERSION);
+    return unless_failed(run, err);
+}
+
+void run_close(struct run *run)
+{
+    if (!run)
+        return;
+    disconnect(run);
+    if (run->temporary_path)
+        unlink(run->temporary_path);
+    g_hash_table_unref(run->statements);
+    g_hash_table_unref(run->metrics_by_id);
+    g_hash_table_unref(run->metrics_by_name);
+    g_free(run->temporary_path);
+    g_free(run->path);
+    g_free(run);
+}
+
+const char *run_path(const struct run *run)
+{
+    return run->path;
+}
+
+sqlite3 *run_db(struct run *run)
+{
+    return run->db;
+}
+
+sqlite3_stmt *run_statement(struct run *run, const char *sql)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(run->statements, sql);
+    if (statement)
+        sqlite3_reset(statement);
+    else if (run->failed)
+        return NULL;
+    else if (sqlite3_prepare_v3(run->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) == SQLITE_OK)
+        g_hash_table_insert(run->statements, (char *)sql, statement);
+    else
+        fail_in_sqlite(run);
+    return statement;
+}
+
+bool run_step(struct run *run, sqlite3_stmt *statement)
+{
+    if (run->failed)
+        return false;
+    int result = sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        fail_in_sqlite(run);
+    return result == SQLITE_ROW;
+}
+
+void run_bind_text(sqlite3_stmt *statement, int index, const char *text)
+{
+    if (!text || g_utf8_validate(text, -1, NULL))
+        sqlite3_bind_text(statement, index, text, -1, SQLITE_TRANSIENT);
+    else
+        sqlite3_bind_text(statement, index, g_utf8_make_valid(text, -1), -1, g_free);
+}

@@ -1,0 +1,106 @@
+/* The run file: one SQLite database that every profiler and importer fills with the same few shapes.
+ *
+ * Whatever carries numbers is an item: it has a kind, a parent, a name and values keyed by metric. A span is an item
+ * with a place on a track, and a site is an item with a place in code. docs/run-file.md lists the kinds.
+ *
+ * Writing functions report nothing. The first failure is kept, later writes do nothing, and run_commit returns it. */
+#pragma once
+
+#include <sqlite3.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "run/metric.h"
+
+#define RUN_FORMAT_VERSION 1
+
+struct run;
+typedef int64_t item_id;
+
+/* The item of kind "run", whose values are the totals, and the parent of items that have no other. */
+#define RUN_TOTALS ((item_id)1)
+
+/* ---- The file (run.c) */
+
+/* Starts a run under a temporary name. Unless `overwrite`, refuses a path that exists. */
+struct run *run_create(const char *path, bool overwrite, struct error *err);
+
+/* Makes all that was written durable; the first commit gives the file its name. Writing may go on afterwards. */
+bool run_commit(struct run *run, struct error *err);
+
+/* Opens a run for reading. The file is untrusted. */
+struct run *run_open(const char *path, struct error *err);
+
+/* Drops what was not committed. Takes NULL. */
+void run_close(struct run *run);
+
+/* Whether the file starts as a run file does. */
+bool run_recognizes(const void *head, size_t size);
+
+const char *run_path(const struct run *run);
+sqlite3 *run_db(struct run *run);
+
+/* A prepared statement, reset and ready to bind, cached under the address of `sql`, which must be a literal. On a
+ * damaged file it is NULL, which SQLite's bind and column functions and run_step accept. */
+sqlite3_stmt *run_statement(struct run *run, const char *sql);
+
+/* Steps a statement. True for a row; false at the end or on a failure, which the run keeps. */
+bool run_step(struct run *run, sqlite3_stmt *statement);
+
+/* Keeps a failure of the caller's own, unless one is kept already. */
+void run_fail(struct run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* False, with the kept failure, if any read or write has failed. */
+bool run_ok(const struct run *run, struct error *err);
+
+/* ---- Metrics (metrics.c) */
+
+/* Describes a metric that the catalogue lacks, such as an unknown tag in a log. Copies `metric`. */
+void run_define_metric(struct run *run, const struct metric *metric);
+
+/* The metric's row in the file, added from the catalogue on first use. A name known to neither is a failure. */
+int64_t run_metric_id(struct run *run, const char *name);
+
+/* The description of a metric in the file, or NULL. Lives as long as the run. */
+const struct metric *run_metric(struct run *run, const char *name);
+const struct metric *run_metric_by_id(struct run *run, int64_t id);
+
+/* ---- Items, spans and sites (items.c) */
+
+/* An item with a NULL name, such as a launch, goes by its parent's. */
+item_id run_add_item(struct run *run, const char *kind, item_id parent, const char *name);
+
+/* A value that is never set is unknown. Setting one again replaces it. */
+void run_set_int(struct run *run, item_id item, const char *metric, int64_t value);
+void run_set_real(struct run *run, item_id item, const char *metric, double value);
+void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
+
+/* `axis` is what positions on the track count: "ns" since the run's start, "cycles", "instructions" or "launches". */
+int64_t run_add_track(struct run *run, const char *name, const char *axis);
+void run_set_span(struct run *run, item_id item, int64_t track, int64_t start, int64_t stop);
+
+/* The id of a source file, added on first use with the hash, and after run_embed_sources the text, of what is at that
+ * path now. */
+int64_t run_source_file(struct run *run, const char *path);
+void run_embed_sources(struct run *run);
+
+/* An item of kind "instruction" named by its disassembly. `file` is 0 where the line is unknown. */
+item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line);
+
+/* ---- Facts, gaps and findings (notes.c) */
+
+void run_set_fact(struct run *run, const char *key, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* The caller frees the result. NULL if the run has no such fact. */
+char *run_fact(struct run *run, const char *key);
+
+/* Says that `count` things (0 if unknown) are missing from the numbers of `item` and of its ancestors. The reason is a
+ * sentence with no full stop, which says what was counted and what the user can do. */
+void run_add_gap(struct run *run, item_id item, int64_t count, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+bool run_complete(struct run *run);
+
+/* Advice in plain words. Reports list findings by falling weight, such as wasted bytes. */
+void run_add_finding(struct run *run, item_id item, double weight, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));

@@ -1,0 +1,49 @@
+-- The run file's tables. docs/run-file.md explains them.
+
+CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE metrics (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    unit TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    combine TEXT NOT NULL,
+    description TEXT NOT NULL
+);
+
+CREATE TABLE items (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, parent INTEGER REFERENCES items, name TEXT);
+CREATE INDEX items_by_kind ON items (kind);
+
+CREATE TABLE item_values (
+    item INTEGER NOT NULL REFERENCES items,
+    metric INTEGER NOT NULL REFERENCES metrics,
+    value NOT NULL,
+    PRIMARY KEY (item, metric)
+) WITHOUT ROWID;
+
+CREATE TABLE tracks (id INTEGER PRIMARY KEY, name TEXT NOT NULL, axis TEXT NOT NULL);
+
+CREATE TABLE spans (
+    item INTEGER PRIMARY KEY REFERENCES items,
+    track INTEGER NOT NULL REFERENCES tracks,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL
+);
+
+CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, sha256 TEXT, text TEXT);
+
+CREATE TABLE sites (
+    item INTEGER PRIMARY KEY REFERENCES items,
+    position INTEGER NOT NULL,
+    file INTEGER REFERENCES files,
+    line INTEGER
+);
+
+CREATE TABLE gaps (item INTEGER NOT NULL REFERENCES items, count INTEGER, reason TEXT NOT NULL);
+CREATE INDEX gaps_by_item ON gaps (item);
+
+CREATE TABLE findings (item INTEGER NOT NULL REFERENCES items, weight REAL NOT NULL, text TEXT NOT NULL);
+
+CREATE VIEW item_metrics AS
+SELECT i.id AS item, i.kind, coalesce(i.name, p.name) AS name, m.name AS metric, v.value
+FROM items i LEFT JOIN items p ON p.id = i.parent JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric;

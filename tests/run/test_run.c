@@ -1,0 +1,114 @@
+#include <unistd.h>
+
+#include "analysis/table.h"
+#include "support/testing.h"
+
+static struct error err;
+
+static void test_a_run_has_its_name_only_once_committed(void **state)
+{
+    const char *path = testing_path("named.mlens");
+    struct run *run = run_create(path, false, &err);
+    assert_int_not_equal(access(path, F_OK), 0);
+    run_set_fact(run, "profiler", "%s", "first");
+    assert_true(run_commit(run, &err));
+    run_set_fact(run, "profiler", "%s", "never committed");
+    run_close(run);
+
+    assert_null(run_create(path, false, &err));
+    assert_contains(err.text, "already exists");
+    run = run_open(path, &err);
+    g_autofree char *profiler = run_fact(run, "profiler");
+    assert_string_equal(profiler, "first");
+    run_close(run);
+}
+
+static void test_a_file_that_appears_meanwhile_is_not_replaced(void **state)
+{
+    const char *path = testing_path("raced.mlens");
+    struct run *run = run_create(path, false, &err);
+    g_file_set_contents(path, "precious", -1, NULL);
+    assert_false(run_commit(run, &err));
+    run_close(run);
+    assert_null(run_open(path, &err));
+    assert_contains(err.text, "not a memlens run file");
+}
+
+static void test_a_newer_format_is_refused(void **state)
+{
+    const char *path = testing_path("newer.mlens");
+    struct run *run = run_create(path, false, &err);
+    sqlite3_exec(run_db(run), "PRAGMA user_version = 99", NULL, NULL, NULL);
+    assert_true(run_commit(run, &err));
+    run_close(run);
+    assert_null(run_open(path, &err));
+    assert_contains(err.text, "format version 99");
+}
+
+static void test_an_unknown_metric_fails_the_commit(void **state)
+{
+    struct run *run = testing_run();
+    run_set_int(run, RUN_TOTALS, "raeds", 1);
+    assert_false(run_commit(run, &err));
+    assert_contains(err.text, "'raeds' is not in the catalogue");
+    run_close(run);
+}
+
+static void test_catalogue_names_are_unique_and_ratios_have_operands(void **state)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const struct metric *metric = metric_catalogue(); metric->name; metric++) {
+        if (!g_hash_table_add(seen, (char *)metric->name))
+            fail_msg("%s stands twice", metric->name);
+        if (metric->numerator && !(metric_find(metric->numerator) && metric_find(metric->denominator)))
+            fail_msg("%s divides an unknown metric", metric->name);
+    }
+    assert_string_equal(metric_find("shared.read_sizes.16")->unit, "accesses");
+}
+
+static void test_lines_sum_their_sites_and_inherit_their_gaps(void **state)
+{
+    struct run *run = testing_run();
+    item_id kernel = run_add_item(run, "kernel", RUN_TOTALS, "k");
+    int64_t file = run_source_file(run, "/nowhere/a.cu");
+    const int lines[] = {7, 9, 7};
+    item_id site = 0;
+    for (int i = 0; i < 3; i++) {
+        site = run_add_site(run, kernel, "LDG", 16 * i, file, lines[i]);
+        run_set_int(run, site, "read_bytes", 100 << i);
+        run_set_int(run, site, "native_time_ns", 1000);
+        run_set_int(run, site, "working_set_bytes", 32);
+    }
+    run_add_gap(run, site, 1, "missed");
+
+    struct table *table = table_open(run, "line");
+    assert_int_equal(table_find(table, "working_set_bytes"), -1);
+    const struct value *row = table_next(table);
+    assert_string_equal(row[0].text, "/nowhere/a.cu:7");
+    assert_int_equal(row[table_find(table, "read_bytes")].integer, 100 + 400);
+    assert_true(row[table_find(table, "read_bytes_per_second")].real == 2.5e8); /* 500 bytes in 2 us */
+    assert_int_equal(row[table_find(table, "complete")].integer, 0);
+    row = table_next(table);
+    assert_int_equal(row[table_find(table, "read_bytes")].integer, 200);
+    assert_int_equal(row[table_find(table, "complete")].integer, 1);
+    assert_null(table_next(table));
+    table_close(table);
+
+    table = table_open(run, "kernel");
+    assert_int_equal(table_next(table)[table_find(table, "complete")].integer, 0);
+    table_close(table);
+    run_close(run);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_run_has_its_name_only_once_committed),
+        cmocka_unit_test(test_a_file_that_appears_meanwhile_is_not_replaced),
+        cmocka_unit_test(test_a_newer_format_is_refused),
+        cmocka_unit_test(test_an_unknown_metric_fails_the_commit),
+        cmocka_unit_test(test_catalogue_names_are_unique_and_ratios_have_operands),
+        cmocka_unit_test(test_lines_sum_their_sites_and_inherit_their_gaps),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
