@@ -39,6 +39,41 @@ CREATE TABLE sites (
     line INTEGER
 );
 
+CREATE TABLE series (
+    id INTEGER PRIMARY KEY,
+    metric INTEGER NOT NULL REFERENCES metrics,
+    item INTEGER NOT NULL REFERENCES items,
+    axis TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    layout TEXT NOT NULL,
+    row_label TEXT,
+    absent_is_zero INTEGER NOT NULL,
+    x_start INTEGER NOT NULL,
+    x_end INTEGER NOT NULL,
+    x_shift INTEGER NOT NULL DEFAULT 0,
+    samples INTEGER NOT NULL DEFAULT 0,
+    row_count INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE series_rows (
+    series INTEGER NOT NULL REFERENCES series,
+    number INTEGER NOT NULL,
+    name TEXT,
+    position INTEGER NOT NULL,
+    item INTEGER REFERENCES items,
+    PRIMARY KEY (series, number)
+) WITHOUT ROWID;
+
+CREATE TABLE series_tiles (
+    series INTEGER NOT NULL REFERENCES series,
+    level INTEGER NOT NULL,
+    first_cell INTEGER NOT NULL,
+    cells INTEGER NOT NULL,
+    x_begin INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (series, level, first_cell)
+);
+
 CREATE TABLE gaps (item INTEGER NOT NULL REFERENCES items, count INTEGER, reason TEXT NOT NULL);
 CREATE INDEX gaps_by_item ON gaps (item);
 

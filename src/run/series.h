@@ -5,16 +5,14 @@
  * spaced, but x never falls. Values are doubles, so counts are exact up to 2^53; NAN means unknown. A stretch in which
  * nothing was measured is a sample with no values. series_tile.h describes how all this is stored.
  */
-#ifndef MEMLENS_RUN_SERIES_H
-#define MEMLENS_RUN_SERIES_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct error;
-struct run;
+#include "run/run.h"
 
 enum { SERIES_MAX_ROWS = 1 << 20 };
 
@@ -44,8 +42,8 @@ enum series_layout {
 };
 
 struct series_spec {
-    const char *metric;
-    int64_t item; /* whose series this is (a process, kernel, level...); 0 for the whole run */
+    const char *metric; /* in the catalogue, or given to run_define_metric */
+    int64_t item;       /* whose series this is (a process, kernel, level...); 0 for the whole run */
     enum series_axis axis;
     enum series_kind kind;
     enum series_layout layout;
@@ -91,6 +89,8 @@ bool series_flush(struct series_writer *writer, struct error *err);
 bool series_finish(struct series_writer *writer, struct error *err);
 void series_abandon(struct series_writer *writer);
 
+void series_delete(struct run *run, int64_t id);
+
 /* ---- Reading ---- */
 
 struct series {
@@ -105,6 +105,9 @@ struct series {
 
 /* Every series of the run in the order of creation, without rows. The array owns its `struct series *` elements. */
 GPtrArray *series_list(struct run *run, struct error *err);
+
+/* Whether `name` is the series' metric in any letter case, or the hardware counter behind it. */
+bool series_is_named(const struct series *series, const char *name);
 
 /* One series, with its rows. */
 struct series *series_open(struct run *run, int64_t id, struct error *err);
@@ -160,5 +163,3 @@ struct series_bins {
 struct series_bins *series_read_bins(struct run *run, const struct series *series, const struct series_query *query,
                                      struct error *err);
 void series_bins_free(struct series_bins *bins);
-
-#endif
