@@ -2,6 +2,7 @@
 
 #include "cli/profilers.h"
 #include "cli/verb.h"
+#include "gpu/host/installation.h"
 
 static bool examine(const struct profiler *profiler)
 {
@@ -21,6 +22,7 @@ static int run_doctor(json_t *options, char **operands, struct error *err)
     }
     for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
         examine(*profiler);
+    gpu_print_diagnosis(stdout);
     return EXIT_SUCCESS;
 }
 

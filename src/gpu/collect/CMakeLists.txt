@@ -1,0 +1,5 @@
+if(HAVE_CUDA)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  memlens_add_guest(memlens-gpu ${sources})
+  target_include_directories(memlens-gpu SYSTEM PRIVATE ${CUDA_INCLUDE_DIRS} shim)
+endif()

@@ -1,0 +1,105 @@
+/*
+ * The CUDA driver and CUPTI, found at run time so that the library loads anywhere and needs only libc. To call another
+ * function, add it to its table. One that the loaded library lacks stays NULL, and CUDA_OK and CUPTI_OK report it.
+ */
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+#include <cupti_pcsampling.h>
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_host.h>
+#include <cupti_profiler_target.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+#include <stdbool.h>
+
+#define CUDA_FUNCTIONS(X)   \
+    X(cuCtxPopCurrent)      \
+    X(cuCtxPushCurrent)     \
+    X(cuCtxSynchronize)     \
+    X(cuDeviceGetAttribute) \
+    X(cuDeviceGetName)      \
+    X(cuDriverGetVersion)   \
+    X(cuGetErrorName)       \
+    X(cuStreamIsCapturing)
+
+#define CUPTI_FUNCTIONS(X)                          \
+    X(cuptiActivityEnable)                          \
+    X(cuptiActivityFlushAll)                        \
+    X(cuptiActivityGetNextRecord)                   \
+    X(cuptiActivityGetNumDroppedRecords)            \
+    X(cuptiActivityRegisterCallbacks)               \
+    X(cuptiDeviceGetChipName)                       \
+    X(cuptiEnableCallback)                          \
+    X(cuptiGetCallbackName)                         \
+    X(cuptiGetCallbackState)                        \
+    X(cuptiGetContextId)                            \
+    X(cuptiGetCubinCrc)                             \
+    X(cuptiGetDeviceId)                             \
+    X(cuptiGetLastError)                            \
+    X(cuptiGetResultString)                         \
+    X(cuptiGetTimestamp)                            \
+    X(cuptiGetVersion)                              \
+    X(cuptiPCSamplingDisable)                       \
+    X(cuptiPCSamplingEnable)                        \
+    X(cuptiPCSamplingGetData)                       \
+    X(cuptiPCSamplingGetNumStallReasons)            \
+    X(cuptiPCSamplingGetStallReasons)               \
+    X(cuptiPCSamplingSetConfigurationAttribute)     \
+    X(cuptiPCSamplingStart)                         \
+    X(cuptiPCSamplingStop)                          \
+    X(cuptiPmSamplingCounterDataGetSampleInfo)      \
+    X(cuptiPmSamplingCounterDataImageInitialize)    \
+    X(cuptiPmSamplingDecodeData)                    \
+    X(cuptiPmSamplingDisable)                       \
+    X(cuptiPmSamplingEnable)                        \
+    X(cuptiPmSamplingGetCounterDataInfo)            \
+    X(cuptiPmSamplingGetCounterDataSize)            \
+    X(cuptiPmSamplingSetConfig)                     \
+    X(cuptiPmSamplingStart)                         \
+    X(cuptiPmSamplingStop)                          \
+    X(cuptiProfilerHostConfigAddMetrics)            \
+    X(cuptiProfilerHostDeinitialize)                \
+    X(cuptiProfilerHostEvaluateToGpuValues)         \
+    X(cuptiProfilerHostGetConfigImage)              \
+    X(cuptiProfilerHostGetConfigImageSize)          \
+    X(cuptiProfilerHostGetMetricProperties)         \
+    X(cuptiProfilerHostGetNumOfPasses)              \
+    X(cuptiProfilerHostInitialize)                  \
+    X(cuptiProfilerInitialize)                      \
+    X(cuptiRangeProfilerCounterDataImageInitialize) \
+    X(cuptiRangeProfilerDecodeData)                 \
+    X(cuptiRangeProfilerDisable)                    \
+    X(cuptiRangeProfilerEnable)                     \
+    X(cuptiRangeProfilerGetCounterDataInfo)         \
+    X(cuptiRangeProfilerGetCounterDataSize)         \
+    X(cuptiRangeProfilerPopRange)                   \
+    X(cuptiRangeProfilerPushRange)                  \
+    X(cuptiRangeProfilerSetConfig)                  \
+    X(cuptiRangeProfilerStart)                      \
+    X(cuptiRangeProfilerStop)                       \
+    X(cuptiSubscribe)
+
+#define API_POINTER(function) __typeof__(function) *function; /* NOLINT(bugprone-macro-parentheses) */
+extern struct cuda_api {
+    CUDA_FUNCTIONS(API_POINTER)
+} cuda;
+extern struct cupti_api {
+    CUPTI_FUNCTIONS(API_POINTER)
+} cupti;
+
+/* Call a function and tell whether it succeeded. A failure is recorded with its cause and, if one is known, its fix. */
+#define CUDA_OK(function, ...) \
+    api_check_cuda(cuda.function ? cuda.function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND, #function)
+#define CUPTI_OK(function, ...) api_check_cupti(CUPTI_TRY(function, __VA_ARGS__), #function)
+
+/* The bare result, for callers to whom some failures are expected. */
+#define CUPTI_TRY(function, ...) (cupti.function ? cupti.function(__VA_ARGS__) : CUPTI_ERROR_API_NOT_IMPLEMENTED)
+
+/* Declares a parameter block of the profiler interfaces, whose first field is its own size. */
+#define CUPTI_PARAMS(type, name, ...) type name = {.structSize = type##_STRUCT_SIZE, __VA_ARGS__}
+
+bool api_load(void);
+bool api_check_cuda(CUresult result, const char *function);
+bool api_check_cupti(CUptiResult result, const char *function);

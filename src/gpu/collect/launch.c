@@ -1,0 +1,107 @@
+#include "gpu/collect/launch.h"
+
+#include <string.h>
+
+static _Atomic uint64_t launch_count;
+static _Atomic bool collective_seen;
+
+/* The argument blocks of cuLaunchKernel and cuLaunchCooperativeKernel, per-thread or not, agree up to the stream. */
+static void decode_plain(struct launch *launch, cuLaunchCooperativeKernel_params *params)
+{
+    _Static_assert(offsetof(cuLaunchKernel_params, hStream) == offsetof(cuLaunchCooperativeKernel_params, hStream),
+                   "launch arguments differ");
+    launch->function = &params->f;
+    launch->stream = params->hStream;
+    launch->shared_bytes = params->sharedMemBytes;
+    memcpy(launch->grid, (uint32_t[]){params->gridDimX, params->gridDimY, params->gridDimZ}, sizeof launch->grid);
+    memcpy(launch->block, (uint32_t[]){params->blockDimX, params->blockDimY, params->blockDimZ}, sizeof launch->block);
+}
+
+static void decode_extended(struct launch *launch, cuLaunchKernelEx_params *params)
+{
+    const CUlaunchConfig *config = params->config;
+    launch->function = &params->f;
+    if (!config)
+        return;
+    launch->stream = config->hStream;
+    launch->shared_bytes = config->sharedMemBytes;
+    memcpy(launch->grid, (uint32_t[]){config->gridDimX, config->gridDimY, config->gridDimZ}, sizeof launch->grid);
+    memcpy(launch->block, (uint32_t[]){config->blockDimX, config->blockDimY, config->blockDimZ}, sizeof launch->block);
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+            launch->cooperative = config->attrs[i].value.cooperative != 0;
+}
+
+static void decode_arguments(struct launch *launch, CUpti_CallbackId id, void *params)
+{
+    switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch:
+    case CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz:
+        launch->graph = ((cuGraphLaunch_params *)params)->hGraph;
+        launch->stream = ((cuGraphLaunch_params *)params)->hStream;
+        break;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx:
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz:
+        decode_extended(launch, params);
+        break;
+    default:
+        launch->cooperative = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel ||
+                              id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
+        decode_plain(launch, params);
+    }
+}
+
+static bool is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return gpu_capture_active() && cuda.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* False for a launch that the driver is about to refuse, having no context or no kernel. */
+bool launch_decode(struct launch *launch, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    *launch = (struct launch){
+        .context = gpu_context_find(call->context),
+        .correlation = call->correlationId,
+        .path = gpu_current_path(),
+    };
+    decode_arguments(launch, id, (void *)call->functionParams);
+    if (launch->function && call->symbolName)
+        launch->kernel = kernel_find(call->symbolName);
+    if (!launch->context || (!launch->kernel && !launch->graph))
+        return false;
+
+    if (!launch->stream && strstr(call->functionName, "_ptsz"))
+        launch->stream = CU_STREAM_PER_THREAD;
+    if (launch->kernel && launch->kernel->collective)
+        collective_seen = true;
+    launch->collective = launch->kernel ? launch->kernel->collective : collective_seen;
+    launch->capturing = is_capturing(launch->stream);
+    if (!launch->capturing) {
+        launch->index = launch_count++;
+        launch->selected = filter_select(launch->kernel, launch->path);
+    }
+    return true;
+}
+
+struct gpu_origin launch_origin(const struct launch *launch)
+{
+    return (struct gpu_origin){launch->correlation, gpu_thread_id(), launch->path, launch->selected};
+}
+
+void launch_record_unmeasured(const struct launch *launch, enum gpu_unmeasured_cause cause)
+{
+    struct gpu_unmeasured_record record = {.kernel = launch->kernel ? launch->kernel->id : 0, .cause = cause};
+    gpu_record(GPU_RECORD_UNMEASURED, &record, sizeof record, NULL, 0);
+}
+
+bool launch_may_serialize(const struct launch *launch)
+{
+    if (!launch->selected)
+        return false;
+    if (!launch->collective && !gpu_capture_active())
+        return true;
+    launch_record_unmeasured(launch, launch->collective ? GPU_UNMEASURED_COLLECTIVE : GPU_UNMEASURED_CAPTURE);
+    return false;
+}
