@@ -5,15 +5,18 @@
  * its numbers by path, and when interpreting adds them to each range on the path (nvtx/ranges.h).
  *
  * A thread is in the ranges that it began and that are still open, whichever thread will end them. A thread that has
- * never begun a range, such as an OpenMP worker, follows the *ambient* path: that of the first thread that began one.
+ * never begun a range, such as an OpenMP worker, follows the *ambient* path, which is the main thread's.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The pattern of --range. Unset, everything is recorded. */
+/* The patterns of --range. Unset, everything is recorded. */
 #define NVTX_RANGE_VARIABLE "MEMLENS_RANGE"
+#define NVTX_RANGE_SEPARATOR "\n"
+
+#define NVTX_INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
 
 enum { NVTX_PATH_NONE = 0 };
 

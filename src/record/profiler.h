@@ -14,6 +14,8 @@ struct recording {
     json_t *options; /* see base/options.h */
     json_t *facts;   /* strings that end up in the run's facts: see recording_set_fact */
 
+    struct nvtx_ranges *ranges; /* only in `interpret`: see nvtx/ranges.h */
+
     /* The rest is set only while recording, not when `import` takes records that were left behind. */
     char *program;      /* the file to execute, found on PATH; `prepare` may replace it */
     char **argv;        /* owned, for g_strfreev; `prepare` may replace it */
@@ -45,7 +47,7 @@ struct profiler {
      * and `attach` called again. */
     bool (*detach)(struct recording *recording);
 
-    /* Turns the folder's records into the run. Uses only `folder`, `options` and `facts`. */
+    /* Turns the folder's records into the run. Uses only `folder`, `options`, `facts` and `ranges`. */
     bool (*interpret)(const struct recording *recording, struct run *run, struct error *err);
 };
 

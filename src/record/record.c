@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "guest/records.h"
+#include "nvtx/inject.h"
 #include "record/child.h"
 #include "record/facts.h"
 #include "record/recording.h"
@@ -17,6 +18,7 @@ const struct option_spec record_options[] = {
     {"output", 'o', "RUN", "the run file, PROGRAM.mlens by default; %h is the host, %r the rank, %p memlens's pid"},
     {"force", 'f', NULL, "replace the run file if it exists"},
     {"time", 0, NULL, "run the program again without probes, for native times and rates"},
+    {"range", 0, "NAME", "record only inside NVTX ranges of this name, which may hold * or start with DOMAIN@"},
     {"embed-source", 0, NULL, "store the text of source files in the run"},
     {"keep-records", 0, NULL, "keep the raw records, in RUN" RECORDING_SUFFIX},
     {"quiet", 'q', NULL, "print no summary"},
@@ -84,7 +86,7 @@ static bool run_program(struct recording *recording, const char *program, char *
             lseek(STDIN_FILENO, input_start, SEEK_SET);
 
         *result = (struct child_result){.status = EXIT_OWN_FAILURE};
-        if (!profiler->prepare(recording, err))
+        if (!nvtx_inject(recording, err) || !profiler->prepare(recording, err))
             return false;
         bool ran = recording_save_manifest(recording, err) && child_run(recording, result, err);
         again = profiler->detach && profiler->detach(recording) && result->status == 0;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "nvtx/ranges.h"
+
 #define MANIFEST_NAME "manifest.json"
 
 /* Raw records are not kept for the long term: only the memlens whose layout they have reads them. */
@@ -109,7 +111,12 @@ bool recording_interpret(const struct recording *recording, struct run *run, str
         run_set_int(run, RUN_TOTALS, "native_time_ns", recording_number(recording, "native_time_ns"));
     if (options_given(recording->options, "embed-source"))
         run_embed_sources(run);
-    return recording->profiler->interpret(recording, run, err) && run_ok(run, err);
+
+    struct recording with_ranges = *recording;
+    with_ranges.ranges = nvtx_ranges_load(recording, run, err);
+    bool ok = with_ranges.ranges && recording->profiler->interpret(&with_ranges, run, err) && run_ok(run, err);
+    nvtx_ranges_free(with_ranges.ranges);
+    return ok;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

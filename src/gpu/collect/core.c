@@ -271,7 +271,7 @@ static bool subscribe(void)
 /* The program loads the injector at its first NVTX call, which may come later; loading it now gives the same copy. */
 static void find_nvtx_injector(void)
 {
-    const char *path = getenv("NVTX_INJECTION64_PATH");
+    const char *path = getenv(NVTX_INJECTION_VARIABLE);
     void *injector = path ? dlopen(path, RTLD_NOW) : NULL;
     if (injector)
         *(void **)&current_path = dlsym(injector, NVTX_CURRENT_PATH_SYMBOL);

@@ -1,0 +1,5 @@
+if(NVTX_HEADERS)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  memlens_add_guest(memlens-nvtx ${sources})
+  target_include_directories(memlens-nvtx SYSTEM PRIVATE ${NVTX_HEADERS})
+endif()
