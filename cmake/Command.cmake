@@ -5,6 +5,7 @@ set(packages
   jansson
   sqlite3
   libzstd
+  libisal
   zlib
   libdw
   libelf

@@ -81,6 +81,15 @@ const char *options_at(const json_t *options, const char *name, size_t index)
     return json_string_value(json_array_get(json_object_get(options, name), index));
 }
 
+const char **options_list(const json_t *options, const char *name)
+{
+    size_t count = options_given(options, name);
+    const char **values = count ? g_new0(const char *, count + 1) : NULL;
+    for (size_t i = 0; i < count; i++)
+        values[i] = options_at(options, name, i);
+    return values;
+}
+
 const char *options_text(const json_t *options, const char *name, const char *otherwise)
 {
     const char *text = options_at(options, name, options_given(options, name) - 1);

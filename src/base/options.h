@@ -30,6 +30,9 @@ void options_print(FILE *out, const struct option_spec *table);
 size_t options_given(const json_t *options, const char *name);
 const char *options_at(const json_t *options, const char *name, size_t index);
 
+/* Every value given, ended by NULL; NULL if there is none. The caller frees the array alone. */
+const char **options_list(const json_t *options, const char *name);
+
 /* The last value given, else `otherwise`. */
 const char *options_text(const json_t *options, const char *name, const char *otherwise);
 

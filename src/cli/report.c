@@ -1,6 +1,5 @@
 #include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/verb.h"
 #include "report/report.h"
@@ -25,17 +24,6 @@ static const struct format *find_format(const char *name, struct error *err)
     return NULL;
 }
 
-static bool has_kind(struct run *run, const char *kind, struct error *err)
-{
-    g_auto(GStrv) kinds = table_kinds(run);
-    if (!kind || strcmp(kind, "run") == 0 || g_strv_contains((const char *const *)kinds, kind))
-        return true;
-    g_autofree char *list = g_strjoinv(", ", kinds);
-    return run_ok(run, err) && error_set(err, "%s has nothing by %s%s; --by takes run%s%s", run_path(run), kind,
-                                         strcmp(kind, "line") == 0 ? " (build the program with -g or -lineinfo)" : "",
-                                         *list ? ", " : "", list);
-}
-
 static int run_report(json_t *options, char **operands, struct error *err)
 {
     const struct format *format = find_format(options_text(options, "format", "text"), err);
@@ -43,13 +31,10 @@ static int run_report(json_t *options, char **operands, struct error *err)
     if (!format || !options_number(options, "top", 0, G_MAXINT32, &top, err))
         return EXIT_USAGE;
 
-    size_t metric_count = options_given(options, "metric");
-    g_autofree const char **metrics = g_new0(const char *, metric_count + 1);
-    for (size_t i = 0; i < metric_count; i++)
-        metrics[i] = options_at(options, "metric", i);
+    g_autofree const char **metrics = options_list(options, "metric");
     struct report_request request = {
         .by = options_text(options, "by", NULL),
-        .metrics = metric_count ? metrics : NULL,
+        .metrics = metrics,
         .sort = options_text(options, "sort", NULL),
         .top = top ? top : G_MAXINT32,
     };
@@ -59,7 +44,7 @@ static int run_report(json_t *options, char **operands, struct error *err)
     }
 
     struct run *run = run_open(operands[0], err);
-    bool ok = run && has_kind(run, request.by, err) && format->write(stdout, run, &request, err);
+    bool ok = run && report_has_kind(run, request.by, err) && format->write(stdout, run, &request, err);
     run_close(run);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -20,6 +20,17 @@ int *report_columns(const struct table *table, const struct report_request *requ
     return g_steal_pointer(&columns);
 }
 
+bool report_has_kind(struct run *run, const char *kind, struct error *err)
+{
+    g_auto(GStrv) kinds = table_kinds(run);
+    if (!kind || strcmp(kind, "run") == 0 || g_strv_contains((const char *const *)kinds, kind))
+        return true;
+    g_autofree char *list = g_strjoinv(", ", kinds);
+    return run_ok(run, err) && error_set(err, "%s has nothing by %s%s; --by takes run%s%s", run_path(run), kind,
+                                         strcmp(kind, "line") == 0 ? " (build the program with -g or -lineinfo)" : "",
+                                         *list ? ", " : "", list);
+}
+
 char *report_plural(const char *kind)
 {
     if (g_str_has_suffix(kind, "y"))

@@ -23,6 +23,9 @@ extern const char *const report_overview_kinds[];
  * the caller frees it. */
 int *report_columns(const struct table *table, const struct report_request *request, struct error *err);
 
+/* Whether the run has a table of this kind, which may be NULL. The error lists those that it has. */
+bool report_has_kind(struct run *run, const char *kind, struct error *err);
+
 /* "processes" for "process". The caller frees it. */
 char *report_plural(const char *kind);
 

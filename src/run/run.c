@@ -169,18 +169,19 @@ static void check_header(struct run *run)
         close(fd);
 }
 
-struct run *run_open(const char *path, struct error *err)
+static struct run *open_existing(const char *path, int flags)
 {
     struct run *run = run_new(path);
     check_header(run);
-    connect_to(run, path, SQLITE_OPEN_READONLY);
+    connect_to(run, path, flags);
     if (run->failed)
-        return unless_failed(run, err);
+        return run;
 
     /* With views off, a crafted file cannot put a query of its own behind a table's name. */
     sqlite3_db_config(run->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(run->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(run->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(run->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     execute(run, "PRAGMA cell_size_check = ON");
 
     sqlite3_stmt *query = run_statement(run, "PRAGMA user_version");
@@ -189,6 +190,18 @@ struct run *run_open(const char *path, struct error *err)
     if (version > RUN_FORMAT_VERSION)
         run_fail(run, "has format version %d, and this memlens reads up to %d; upgrade memlens", version,
                  RUN_FORMAT_VERSION);
+    return run;
+}
+
+struct run *run_open(const char *path, struct error *err)
+{
+    return unless_failed(open_existing(path, SQLITE_OPEN_READONLY), err);
+}
+
+struct run *run_reopen(const char *path, struct error *err)
+{
+    struct run *run = open_existing(path, SQLITE_OPEN_READWRITE);
+    execute(run, "BEGIN IMMEDIATE");
     return unless_failed(run, err);
 }
 

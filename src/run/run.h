@@ -32,6 +32,9 @@ bool run_commit(struct run *run, struct error *err);
 /* Opens a run for reading. The file is untrusted. */
 struct run *run_open(const char *path, struct error *err);
 
+/* Opens a run to add to it, in one transaction for each run_commit. */
+struct run *run_reopen(const char *path, struct error *err);
+
 /* Drops what was not committed. Takes NULL. */
 void run_close(struct run *run);
 

@@ -97,6 +97,16 @@ bool series_is_named(const struct series *series, const char *name)
                                                      strcmp(metric + strlen(METRIC_COUNTER_PREFIX), name) == 0);
 }
 
+struct series *series_find(const GPtrArray *list, const char *metric)
+{
+    for (guint i = 0; i < list->len; i++) {
+        struct series *series = list->pdata[i];
+        if (strcmp(series->spec.metric, metric) == 0)
+            return series;
+    }
+    return NULL;
+}
+
 struct series *series_open(struct run *run, int64_t id, struct error *err)
 {
     sqlite3_stmt *select = run_statement(run, SELECT_SERIES "WHERE s.id = ?");

@@ -109,6 +109,9 @@ GPtrArray *series_list(struct run *run, struct error *err);
 /* Whether `name` is the series' metric in any letter case, or the hardware counter behind it. */
 bool series_is_named(const struct series *series, const char *name);
 
+/* The first series in a list that has exactly this metric, or NULL. */
+struct series *series_find(const GPtrArray *list, const char *metric);
+
 /* One series, with its rows. */
 struct series *series_open(struct run *run, int64_t id, struct error *err);
 bool series_load_rows(struct run *run, struct series *series, struct error *err);
@@ -116,6 +119,18 @@ void series_free(struct series *series);
 
 /* The row numbers in the order of their positions; g_free it. Needs the rows. */
 uint32_t *series_row_order(const struct series *series);
+
+/* Goes through a series sample by sample, for callers that read several side by side. */
+struct series_reader {
+    int64_t x_begin, x_end;
+    double *values; /* as they were written, by row number */
+};
+
+struct series_reader *series_reader_new(struct run *run, const struct series *series);
+
+/* Moves to the next sample, at first to the first. False at the end or on a failure, which the run keeps. */
+bool series_reader_next(struct series_reader *reader);
+void series_reader_free(struct series_reader *reader);
 
 /* Called for each sample with its values as they were written, by row number. Returning false ends the scan. */
 typedef bool series_visitor(void *context, int64_t x_begin, int64_t x_end, const double *values);

@@ -64,6 +64,48 @@ static bool walk_series(struct run *run, const struct series *series, struct wal
     return ok;
 }
 
+static void spread_sample(const struct series_cursor *cursor, double *values)
+{
+    const struct series *series = cursor->series;
+    for (uint32_t row = 0; row < series->row_count; row++)
+        values[row] = !series->spec.absent_is_zero ? NAN : cursor->totals ? cursor->totals[row] : 0;
+    for (uint32_t i = 0; i < cursor->entry_count; i++)
+        values[cursor->entries[i].row] = cursor->entries[i].value;
+}
+
+struct reader {
+    struct series_reader public;
+    struct series_cursor cursor;
+    int64_t next;
+};
+
+struct series_reader *series_reader_new(struct run *run, const struct series *series)
+{
+    struct reader *reader = g_new0(struct reader, 1);
+    reader->public.values = g_new(double, series->row_count + 1);
+    series_cursor_init(&reader->cursor, run, series, 0);
+    return &reader->public;
+}
+
+bool series_reader_next(struct series_reader *public)
+{
+    struct reader *reader = (struct reader *)public;
+    struct error kept;
+    if (reader->next == reader->cursor.series->samples || !series_cursor_read(&reader->cursor, reader->next++, &kept))
+        return false;
+    public->x_begin = reader->cursor.x_begin;
+    public->x_end = reader->cursor.x_end;
+    spread_sample(&reader->cursor, public->values);
+    return true;
+}
+
+void series_reader_free(struct series_reader *public)
+{
+    series_cursor_clear(&((struct reader *)public)->cursor);
+    g_free(public->values);
+    g_free(public);
+}
+
 struct scan {
     series_visitor *visit;
     void *context;
@@ -73,11 +115,7 @@ struct scan {
 static bool scan_sample(void *context, const struct series_cursor *cursor)
 {
     struct scan *scan = context;
-    const struct series *series = cursor->series;
-    for (uint32_t row = 0; row < series->row_count; row++)
-        scan->values[row] = !series->spec.absent_is_zero ? NAN : cursor->totals ? cursor->totals[row] : 0;
-    for (uint32_t i = 0; i < cursor->entry_count; i++)
-        scan->values[cursor->entries[i].row] = cursor->entries[i].value;
+    spread_sample(cursor, scan->values);
     return scan->visit(scan->context, cursor->x_begin, cursor->x_end, scan->values);
 }
 

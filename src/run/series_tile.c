@@ -230,8 +230,10 @@ static bool unpack_tile(struct series_cursor *cursor, sqlite3_stmt *select, int6
 
 static bool damaged(const struct series_cursor *cursor, int64_t cell, struct error *err)
 {
-    return error_set(err, "%s: the series %s is damaged near sample %" PRId64, run_path(cursor->run),
-                     cursor->series->spec.metric, cell * series_cell_samples(cursor->level));
+    run_fail(cursor->run, "the series %s is damaged near sample %" PRId64, cursor->series->spec.metric,
+             cell * series_cell_samples(cursor->level));
+    run_ok(cursor->run, err);
+    return false;
 }
 
 static bool load_tile(struct series_cursor *cursor, int64_t cell, struct error *err)
@@ -250,7 +252,7 @@ static bool load_tile(struct series_cursor *cursor, int64_t cell, struct error *
     sqlite3_bind_int64(select, 3, cell);
     bool ok = run_step(cursor->run, select) && unpack_tile(cursor, select, cell);
     sqlite3_reset(select);
-    return run_ok(cursor->run, err) && (ok || damaged(cursor, cell, err));
+    return ok || damaged(cursor, cell, err);
 }
 
 void series_cursor_init(struct series_cursor *cursor, struct run *run, const struct series *series, int level)

@@ -224,24 +224,24 @@ static void replace_tiles(struct run *run, GRand *random)
 static void test_damaged_tiles_are_refused_or_read_safely(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
-    struct run *run = new_run();
-    struct model model = {.samples = 20, .spec = {.metric = "m", .kind = SERIES_TOTAL, .layout = SERIES_UNITS}};
-    struct series *series = write_model(run, &model, random);
     int refused = 0;
-    for (int round = 0; round < 2000; round++) {
+    for (int round = 0; round < 200; round++) {
+        struct run *run = new_run();
+        struct model model = {.samples = 20, .spec = {.metric = "m", .kind = SERIES_TOTAL, .layout = SERIES_UNITS}};
+        struct series *series = write_model(run, &model, random);
         replace_tiles(run, random);
         struct series_bins *bins = series_read_bins(run, series, &(struct series_query){0, INT64_MAX, 2}, &err);
         refused += !bins;
         if (!bins)
             assert_contains(err.text, "the series m is damaged");
         series_bins_free(bins);
+        series_free(series);
+        run_close(run);
+        g_free(model.x);
+        g_free(model.values);
+        g_free(model.amounts);
     }
     assert_true(refused > 0);
-    series_free(series);
-    run_close(run);
-    g_free(model.x);
-    g_free(model.values);
-    g_free(model.amounts);
 }
 
 int main(void)

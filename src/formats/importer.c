@@ -1,0 +1,116 @@
+/* What every importer may call. */
+#include "formats/importer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "formats/import_files.h"
+
+item_id import_item(struct import *import, const char *kind, item_id parent, const char *name)
+{
+    g_autofree char *key = g_strdup_printf("%s %" PRId64 " %s", kind, parent, name);
+    item_id item = (item_id)GPOINTER_TO_SIZE(g_hash_table_lookup(import->items, key));
+    if (!item) {
+        item = run_add_item(import->run, kind, parent, name);
+        g_hash_table_insert(import->items, g_steal_pointer(&key), GSIZE_TO_POINTER(item));
+    }
+    return item;
+}
+
+void import_set(struct import *import, item_id item, const char *metric, double value)
+{
+    if (fabs(value) < 0x1p63 && value == trunc(value))
+        run_set_int(import->run, item, metric, (int64_t)value);
+    else
+        run_set_real(import->run, item, metric, value);
+}
+
+void import_define(struct import *import, const struct metric *metric)
+{
+    if (!metric_find(metric->name))
+        run_define_metric(import->run, metric);
+}
+
+int64_t import_embed(struct import *import, const char *path, const char *text, size_t size)
+{
+    g_autofree char *valid_path = g_utf8_make_valid(path, -1);
+    g_autofree char *hash = text ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, size) : NULL;
+    sqlite3_stmt *insert = run_statement(
+        import->run, "INSERT INTO files (path, sha256, text) VALUES (?1, ?2, ?3) ON CONFLICT (path) "
+                     "DO UPDATE SET sha256 = coalesce(sha256, ?2), text = coalesce(text, ?3) RETURNING id");
+    sqlite3_bind_text(insert, 1, valid_path, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_text(insert, 2, hash, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_text(insert, 3, text ? g_utf8_make_valid(text, (gssize)size) : NULL, -1, g_free);
+    int64_t id = run_step(import->run, insert) ? sqlite3_column_int64(insert, 0) : 0;
+    sqlite3_reset(insert);
+    return id;
+}
+
+/* How much of the ends of two paths is the same; 0 unless that covers the file's whole name. */
+static size_t shared_tail(const char *a, const char *b)
+{
+    g_autofree char *a_name = g_path_get_basename(a);
+    g_autofree char *b_name = g_path_get_basename(b);
+    if (strcmp(a_name, b_name) != 0)
+        return 0;
+    size_t a_length = strlen(a);
+    size_t b_length = strlen(b);
+    size_t length = 0;
+    while (length < MIN(a_length, b_length) && a[a_length - length - 1] == b[b_length - length - 1])
+        length++;
+    return length;
+}
+
+/* The path comes from a file being imported, so it may only lead to what lies under a folder that the user named. */
+static char *find_under(const char *folder, const char *path)
+{
+    g_autofree char *joined = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(folder, path, NULL);
+    g_autofree char *root = realpath(folder, NULL);
+    g_autofree char *real = realpath(joined, NULL);
+    return root && real && g_str_has_prefix(real, root) && real[strlen(root)] == '/' ? g_steal_pointer(&real) : NULL;
+}
+
+int64_t import_claim_source(struct import *import, const char *path)
+{
+    struct import_file *best = NULL;
+    for (guint i = 0; i < import->unknown->len; i++) {
+        struct import_file *file = import->unknown->pdata[i];
+        if (shared_tail(file->path, path) > (best ? shared_tail(best->path, path) : 0))
+            best = file;
+    }
+    g_autofree char *found = best ? g_strdup(best->path) : NULL;
+    if (best)
+        best->is_claimed = true;
+    for (const char *const *folder = import->folders; !found && *folder; folder++)
+        found = find_under(*folder, path);
+
+    struct error unreadable; /* a source that cannot be read is one that is not shown */
+    struct input *in = found ? input_open(found, &unreadable) : NULL;
+    size_t size = 0;
+    const char *text = in ? input_rest(in, &size, &unreadable) : NULL;
+    int64_t id = import_embed(import, path, text, size);
+    input_close(in);
+    return id;
+}
+
+bool import_head_matches(const char *head, const char *pattern)
+{
+    return g_regex_match_simple(pattern, head,
+                                G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF, 0);
+}
+
+void import_sum_launches(struct import *import)
+{
+    struct run *run = import->run;
+    int64_t launches = run_metric_id(run, "launches");
+    sqlite3_stmt *count = run_statement(run, "INSERT OR REPLACE INTO item_values SELECT parent, ?, count(*) FROM items "
+                                             "WHERE kind = 'launch' GROUP BY parent");
+    sqlite3_bind_int64(count, 1, launches);
+    run_step(run, count);
+    run_step(run, run_statement(
+                      run, "INSERT OR REPLACE INTO item_values SELECT i.parent, v.metric, CASE m.combine "
+                           "WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) ELSE avg(v.value) END "
+                           "FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
+                           "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric"));
+}
