@@ -18,6 +18,7 @@ add_library(memlens_core STATIC ${sources})
 target_link_libraries(memlens_core PUBLIC
   PkgConfig::LIBRARIES
   csv
+  pfm
   stdc++
   m
 )

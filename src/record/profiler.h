@@ -36,6 +36,9 @@ struct profiler {
     /* Whether the profiler works on this machine. If not, the error gives the cause and the fix. */
     bool (*check)(struct error *err);
 
+    /* `check` speaks only for the default options, so `record` leaves the checking to `prepare` and `attach`. */
+    bool checks_itself;
+
     /* Checks the options and sets the program up to be profiled. Called again, with `native` set and the original
      * program and environment, for the second run. */
     bool (*prepare)(struct recording *recording, struct error *err);
@@ -46,6 +49,9 @@ struct profiler {
     /* Optional. Called once the program has ended, or could not start. True asks for another run of it, with `prepare`
      * and `attach` called again. */
     bool (*detach)(struct recording *recording);
+
+    /* Optional. Frees `state`, if it was set, when the program will not run again. */
+    void (*release)(struct recording *recording);
 
     /* Turns the folder's records into the run. Uses only `folder`, `options`, `facts` and `ranges`. */
     bool (*interpret)(const struct recording *recording, struct run *run, struct error *err);

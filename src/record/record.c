@@ -161,7 +161,7 @@ struct run *record_program(const struct profiler *profiler, json_t *options, cha
     g_autofree char *program = child_find_program(argv[0], status, err);
     if (!program)
         return NULL;
-    if (!profiler->check(err)) {
+    if (!profiler->checks_itself && !profiler->check(err)) {
         error_prepend(err, "%s cannot run here", profiler->name);
         return NULL;
     }
@@ -177,6 +177,8 @@ struct run *record_program(const struct profiler *profiler, json_t *options, cha
         if (!run && *status == 0)
             *status = EXIT_OWN_FAILURE;
     }
+    if (recording.state && profiler->release)
+        profiler->release(&recording);
     recording_clear(&recording);
     return run;
 }

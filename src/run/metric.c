@@ -26,6 +26,12 @@ static const struct group {
     {"global.", "In global memory.", true},
     {"shared.", "In shared memory.", false},
     {"local.", "In local memory.", false},
+    {"l1i.", "At the first-level instruction cache.", false},
+    {"l1d.", "At the first-level data cache.", false},
+    {"l2.", "At the second-level cache.", false},
+    {"l3.", "At the third-level cache.", false},
+    {"l4.", "At the fourth-level cache.", false},
+    {"dram.", "At main memory.", false},
 };
 
 const struct metric *metric_catalogue(void)

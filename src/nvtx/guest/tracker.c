@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "guest/system.h"
+#include "nvtx/guest/counters.h"
 #include "nvtx/guest/marker.h"
 #include "nvtx/guest/names.h"
 
@@ -62,6 +63,8 @@ uint32_t tracker_current_path(void)
 static void announce(uint32_t thread, uint32_t path)
 {
     marker_switch(thread, path);
+    if (thread != AMBIENT)
+        counters_note_path(thread, path);
 }
 
 static uint32_t extend_path(uint32_t path, struct range *range)

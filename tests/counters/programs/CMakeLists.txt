@@ -1,0 +1,6 @@
+add_executable(touch_pages touch_pages.c)
+set_target_properties(touch_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+if(NVTX_HEADERS)
+  target_include_directories(touch_pages SYSTEM PRIVATE ${NVTX_HEADERS})
+  target_compile_definitions(touch_pages PRIVATE HAVE_NVTX)
+endif()
