@@ -4,7 +4,7 @@
 #include "record/profiler.h"
 #include "run/run.h"
 
-/* Gets the bytes of input read so far and in all. Returning false cancels the import. */
+/* Gets the bytes of input read so far and in all, perhaps on another thread. Returning false cancels the import. */
 typedef bool import_progress(void *context, int64_t done, int64_t total);
 
 struct import_request {

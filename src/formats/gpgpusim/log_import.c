@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formats/gpgpusim/gpgpusim.h"
+#include "formats/gpgpusim/log_ahead.h"
 #include "formats/gpgpusim/tags.h"
 
 #define STOP_GAP "the log stops after "
@@ -36,8 +37,8 @@ static double earlier_instructions(const struct gpgpusim_sample *sample)
 }
 
 /*
- * The log leaves out each kernel's last cycles, and short kernels altogether. The instructions that came before a kernel
- * tell which of stdout's launches it is; without one, it starts where the last sample ended.
+ * The log leaves out each kernel's last cycles, and short kernels altogether. The instructions that came before a
+ * kernel tell which of stdout's launches it is; without one, it starts where the last sample ended.
  */
 static int64_t kernel_start(struct reader *reader, int64_t cycle, double earlier)
 {
@@ -74,8 +75,9 @@ static bool add_sample(struct reader *reader, const struct gpgpusim_sample *samp
     if (!step.is_stored) {
         step.starts_kernel = reader->samples++ == 0 || sample->cycle <= reader->last_cycle;
         step.earlier_instructions = step.starts_kernel ? earlier_instructions(sample) : NAN;
-        step.x_end = sample->cycle + (step.starts_kernel ? kernel_start(reader, sample->cycle, step.earlier_instructions)
-                                                         : reader->x - reader->last_cycle);
+        step.x_end =
+            sample->cycle + (step.starts_kernel ? kernel_start(reader, sample->cycle, step.earlier_instructions)
+                                                : reader->x - reader->last_cycle);
     }
     reader->x = step.x_end;
     reader->last_cycle = sample->cycle;
@@ -91,12 +93,13 @@ static bool note_end(struct reader *reader, struct input *in, const char *proble
     if (reader->is_resuming)
         return error_set(err, "%s has changed since it was imported; import it anew with --force", input_path(in));
     if (reader->samples == 0)
-        return error_set(err, "%s has no whole sample%s%s", input_path(in), problem ? ": " : "", problem ? problem : "");
+        return error_set(err, "%s has no whole sample%s%s", input_path(in), problem ? ": " : "",
+                         problem ? problem : "");
     import_set_resume(reader->import, in, reader->last_start);
     run_step(run, run_statement(run, "DELETE FROM gaps WHERE reason GLOB '" STOP_GAP "*'"));
     if (problem)
-        run_add_gap(run, RUN_TOTALS, 0, STOP_GAP "%" PRId64 " whole samples, at cycle %" PRId64 ": in %s, %s", reader->samples,
-                    reader->x, input_path(in), problem);
+        run_add_gap(run, RUN_TOTALS, 0, STOP_GAP "%" PRId64 " whole samples, at cycle %" PRId64 ": in %s, %s",
+                    reader->samples, reader->x, input_path(in), problem);
     return true;
 }
 
@@ -110,8 +113,10 @@ static bool read_samples(struct reader *reader, struct input *in, struct error *
     }
     struct gpgpusim_log *log = gpgpusim_log_new(in);
     bool ok = (reader->columns = gpgpusim_columns_new(reader->import, reader->stored, err));
-    for (const struct gpgpusim_sample *sample; ok && (sample = gpgpusim_log_next(log));)
+    struct gpgpusim_ahead *ahead = gpgpusim_ahead_start(log);
+    for (const struct gpgpusim_sample *sample; ok && (sample = gpgpusim_ahead_next(ahead));)
         ok = add_sample(reader, sample, err);
+    gpgpusim_ahead_stop(ahead);
     ok = ok && note_end(reader, in, gpgpusim_log_problem(log), err);
 
     struct error later;
