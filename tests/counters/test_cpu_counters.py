@@ -52,6 +52,13 @@ class Counters(Case):
         self.assertEqual((self.dir / "runs").read_text(), "\n")
         self.assertEqual(report["gaps"][0]["count"], 2)
 
+    def test_intervals_add_up_to_the_total(self):
+        report = self.record("-e", FAULTS, "--interval", 5, "--", TOUCH, 3000, 4000, 5000)
+        lines = self.memlens("export", "run.mlens", "--format", "csv", "--metric", f"counters.{FAULTS}").stdout
+        samples = [float(line.split(",")[1]) for line in lines.splitlines()[1:]]
+        self.assertGreater(len(samples), 3)
+        self.assertEqual(sum(samples), report["counters"][FAULTS])
+
     @needs_nvtx
     def test_ranges_get_what_happened_while_they_were_open(self):
         report = self.record("-e", FAULTS, "--", TOUCH, 3000, 5000, 3000)

@@ -1,0 +1,123 @@
+#include "sim/model/dram.h"
+#include "sim/model/footprint.h"
+#include "sim/model/hierarchy_node.h"
+#include "sim/model/prefetcher.h"
+
+struct hierarchy *hierarchy_new(const struct sim_parameters *parameters, hierarchy_tracer *tracer, void *context)
+{
+    struct hierarchy *hierarchy = SIM_NEW(struct hierarchy, 1);
+    *hierarchy = (struct hierarchy){
+        .parameters = parameters,
+        .nodes = SIM_NEW(struct hierarchy_node *, (size_t)parameters->core_count * SIM_DRAM),
+        .ports = SIM_NEW(struct hierarchy_port *, parameters->core_count),
+        .dram = dram_new(&parameters->dram),
+        .tracer = tracer,
+        .tracer_context = context,
+    };
+    return hierarchy;
+}
+
+static void node_free(struct hierarchy_node *node)
+{
+    if (!node)
+        return;
+    cache_free(node->cache);
+    free(node->prefetcher);
+    free(node->write_buffers.free_fs);
+    free(node);
+}
+
+void hierarchy_free(struct hierarchy *hierarchy)
+{
+    for (unsigned core = 0; core < hierarchy->parameters->core_count; core++) {
+        for (unsigned level = 0; level < SIM_DRAM; level++)
+            node_free(hierarchy->nodes[core * SIM_DRAM + level]);
+        if (hierarchy->ports[core])
+            footprint_free(hierarchy->ports[core]->footprint);
+        free(hierarchy->ports[core]);
+    }
+    dram_free(hierarchy->dram);
+    free(hierarchy->nodes);
+    free(hierarchy->ports);
+    free(hierarchy);
+}
+
+static bool must_see_hits(const struct hierarchy_node *node, const struct sim_parameters *parameters)
+{
+    return node->level <= SIM_L1D &&
+           (!node->owner || (parameters->traced_levels >> node->level & 1) || !cache_hits_only_stamp(node->cache) ||
+            !cache_hints_tell_neighbours_apart(node->cache));
+}
+
+static struct hierarchy_node *node_for(struct hierarchy_port *port, enum sim_level level)
+{
+    struct hierarchy *hierarchy = port->hierarchy;
+    const struct sim_parameters *parameters = hierarchy->parameters;
+    uint64_t first_core = port->counts.core - port->counts.core % parameters->shared_cores[level];
+    struct hierarchy_node **place = &hierarchy->nodes[first_core * SIM_DRAM + level];
+    if (*place)
+        return *place;
+
+    struct hierarchy_node *node = *place = SIM_NEW(struct hierarchy_node, 1);
+    node->level = level;
+    node->config = parameters->cores[first_core].caches[level];
+    node->cache = cache_new(node->config.shape);
+    node->owner = parameters->shared_cores[level] == 1 ? port : NULL;
+    node->fill_flags = must_see_hits(node, parameters) ? LINE_WATCHED : 0;
+    node->write_buffers = buffers_new(parameters->evict_buffers);
+    if (node->config.prefetch.flows)
+        node->prefetcher = prefetcher_new(&node->config.prefetch, parameters->line_shift);
+    if (node->config.perfect)
+        return node;
+
+    enum sim_level next = sim_next_level(parameters, level);
+    node->parent = next == SIM_DRAM ? NULL : node_for(port, next);
+    struct hierarchy_node **siblings = node->parent ? &node->parent->children : &hierarchy->last_level;
+    node->sibling = *siblings;
+    *siblings = node;
+    return node;
+}
+
+struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core)
+{
+    if (hierarchy->ports[core])
+        return hierarchy->ports[core];
+    struct hierarchy_port *port = hierarchy->ports[core] = SIM_NEW(struct hierarchy_port, 1);
+    port->hierarchy = hierarchy;
+    port->counts.core = core;
+    port->footprint = footprint_new();
+    for (enum sim_level level = SIM_L1I; level <= SIM_L1D; level++) {
+        if (!sim_has_level(hierarchy->parameters, level))
+            continue;
+        port->first[level] = node_for(port, level);
+        port->caches[level] = port->first[level]->cache;
+    }
+    return port;
+}
+
+void hierarchy_set_timing(struct hierarchy *hierarchy, bool timed)
+{
+    hierarchy->timed = timed;
+}
+
+/* A line that is already there joins the working set at its next hit, which therefore has to be seen. */
+static void watch_every_line(struct cache *cache)
+{
+    for (size_t slot = 0; cache && slot < (size_t)cache->shape.sets * cache->shape.ways; slot++)
+        cache->tags[slot] |= LINE_WATCHED;
+}
+
+void hierarchy_start_counting(struct hierarchy *hierarchy)
+{
+    hierarchy->traced_levels = hierarchy->parameters->traced_levels;
+    for (unsigned core = 0; core < hierarchy->parameters->core_count; core++) {
+        struct hierarchy_port *port = hierarchy->ports[core];
+        if (!port)
+            continue;
+        port->counts = (struct sim_core_counts){.core = core};
+        footprint_free(port->footprint);
+        port->footprint = footprint_new();
+        watch_every_line(port->caches[SIM_L1I]);
+        watch_every_line(port->caches[SIM_L1D]);
+    }
+}

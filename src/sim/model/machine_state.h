@@ -1,0 +1,89 @@
+/* Shared by machine.c (running a thread), scheduler.c (choosing it) and snapshot.c (series and results). */
+#pragma once
+
+#include "sim/model/core.h"
+#include "sim/model/machine.h"
+
+enum { MACHINE_MAX_SAMPLES = 512 };
+
+enum piece_type { PIECE_WORDS, PIECE_SPAWN, PIECE_END };
+
+struct piece {
+    struct piece *next;
+    enum piece_type type;
+    uint64_t order; /* in which the host produced it */
+    bool ends_in_kernel;
+    struct machine_thread *child;
+    const uint64_t *words, *end;
+    uint64_t *copy; /* what `words` points into, once the caller's buffer is gone */
+    size_t copy_bytes;
+};
+
+enum thread_state {
+    THREAD_UNBORN,
+    THREAD_RUNNING,
+    THREAD_SILENT,    /* given up on for now */
+    THREAD_IN_KERNEL, /* in a call that does not wait for other threads */
+    THREAD_WAITING,
+};
+
+struct machine_thread {
+    struct machine_thread *next;
+    enum thread_state state;
+    unsigned core;
+    uint64_t ready_fs;
+    uint64_t turn;              /* of threads that share a core, the lowest runs */
+    uint64_t futex;             /* that it waits on; 0 if it waits for input or time */
+    uint64_t woken_fs;          /* by the latest call that could have ended its wait */
+    struct block *last_block;   /* to which a run of elements belongs */
+    struct piece *first, *last; /* its queue */
+    uint64_t first_release;     /* the order of its first queued piece that may wake another thread, or UINT64_MAX */
+};
+
+struct machine_core {
+    struct core *core; /* NULL until a thread is placed on it */
+    unsigned thread_count;
+    struct machine_thread *current;
+    uint64_t turn_end_fs;
+    struct sim_sample *samples;
+};
+
+enum machine_phase { PHASE_CACHE_WARMING, PHASE_WARM_UP, PHASE_DETAILED, PHASE_OVER };
+
+struct machine {
+    const struct sim_parameters *parameters;
+    struct machine_phases phases;
+    const struct stream_block *stream_blocks;
+    struct hierarchy *hierarchy;
+    struct core_blocks blocks;
+    struct machine_core *cores;
+    struct machine_thread *threads;
+    struct machine_thread *running; /* keeps its slice from piece to piece, so that their borders do not matter */
+    uint64_t slice_end_fs;
+    uint64_t next_order, next_turn;
+    size_t queued_bytes;
+
+    enum machine_phase phase;
+    int64_t phase_instructions; /* that remain */
+    uint64_t instructions_before, reorderings;
+    uint64_t origin_fs; /* of the detailed phase */
+
+    unsigned sample_count;
+    uint64_t sample_step_fs;
+    uint64_t sample_x[MACHINE_MAX_SAMPLES];
+};
+
+/* ---- scheduler.c */
+
+/* The thread that is earliest in simulated time, which may have nothing queued, and may run until `slice_end_fs`. */
+struct machine_thread *scheduler_choose(struct machine *machine);
+
+void scheduler_start_thread(struct machine *machine, struct machine_thread *thread, uint64_t now_fs);
+void scheduler_remove_thread(struct machine *machine, struct machine_thread *thread);
+void scheduler_enter_kernel(struct machine *machine, struct machine_thread *thread, uint64_t call,
+                            const uint64_t *arguments);
+
+/* ---- snapshot.c */
+
+/* Takes the samples that are due at `now_fs`, and returns when the next is. */
+uint64_t snapshot_sample(struct machine *machine, uint64_t now_fs);
