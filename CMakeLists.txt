@@ -32,6 +32,7 @@ memlens_add_subdirectories(src examples bench)
 include(cmake/Tests.cmake)
 
 install(TARGETS memlens DESTINATION bin)
+install(FILES ${CMAKE_BINARY_DIR}/bin/papi_sampling_cuda DESTINATION bin)
 install(DIRECTORY ${MEMLENS_LIB_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ${MEMLENS_SHARE_DIR} DESTINATION share USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE NOTICE DESTINATION share/doc/memlens)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/papi.h"
 #include "cli/profilers.h"
 #include "cli/verb.h"
 
@@ -102,7 +103,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    int status = dispatch(argc, argv);
+    g_autofree char *name = g_path_get_basename(argc ? argv[0] : "");
+    int status = strcmp(name, PAPI_COMMAND) == 0 ? papi_main(argc, argv) : dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         text_message("cannot write to standard output: %m");
         return status ? status : EXIT_FAILURE;

@@ -18,7 +18,7 @@ enum gpu_record_type {
     GPU_RECORD_MEMORY,
     GPU_RECORD_METRIC,
     GPU_RECORD_SAMPLE,
-    GPU_RECORD_COUNTERS,
+    GPU_RECORD_LAUNCH,
     GPU_RECORD_UNMEASURED,
     GPU_RECORD_STALL_SETUP,
     GPU_RECORD_STALL_REASON,
@@ -101,9 +101,9 @@ struct gpu_sample_record {
     uint32_t device, padding;
 };
 
-/* The counters of one launch. Tail: a double for each column. */
-struct gpu_counters_record {
-    uint64_t time_ns; /* of the call */
+/* A launch as the host saw it. For gpu-counters, the tail is a double for each column. */
+struct gpu_launch_record {
+    uint64_t start_ns, end_ns;
     uint64_t index;
     struct gpu_origin origin;
     uint32_t device, context;
@@ -140,7 +140,7 @@ struct gpu_stall_batch_record {
     uint64_t samples; /* all, the next two included */
     uint64_t dropped; /* by the hardware */
     uint64_t outside; /* in the driver's own kernels */
-    uint32_t context, overflowed;
+    uint32_t context, padding;
     uint32_t correlation, path; /* of the launch, when serialised */
 };
 

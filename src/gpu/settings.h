@@ -16,6 +16,7 @@
 #define GPU_INTERVAL_VARIABLE "MEMLENS_GPU_INTERVAL_NS" /* gpu-timeline */
 #define GPU_PERIOD_VARIABLE "MEMLENS_GPU_PERIOD"        /* gpu-stalls: a sample every 2^n cycles */
 #define GPU_SERIALIZE_VARIABLE "MEMLENS_GPU_SERIALIZE"  /* gpu-stalls: samples by launch */
+#define GPU_TRACE_VARIABLE "MEMLENS_GPU_TRACE"          /* gpu-stalls: kernel times too */
 #define GPU_DEVICE_VARIABLE "MEMLENS_GPU_DEVICE"        /* gpu-stalls: this device only */
 
 /* Both the command and the guest may have to say this. */

@@ -10,6 +10,7 @@ struct records_reader {
     size_t size;
     size_t current, next; /* offsets of records */
     uint32_t pid;
+    bool rewound;
 };
 
 static int compare_paths(const void *a, const void *b)
@@ -63,7 +64,14 @@ void records_reader_reject(struct records_reader *reader, const char *cause)
 {
     run_add_gap(reader->run, RUN_TOTALS, 0, "%s could not be read past byte %zu: %s", reader->name, reader->current,
                 cause);
+    reader->size = reader->current;
     reader->next = reader->size;
+}
+
+void records_reader_rewind(struct records_reader *reader)
+{
+    reader->next = sizeof(struct records_header);
+    reader->rewound = true;
 }
 
 static bool read_record(struct records_reader *reader, struct record *record)
@@ -89,6 +97,8 @@ bool records_reader_next(struct records_reader *reader, struct record *record)
     while (read_record(reader, record)) {
         if (record->type != RECORD_GAP)
             return true;
+        if (reader->rewound)
+            continue;
         const char *reason = record_text(record, sizeof(int64_t));
         if (reason)
             run_add_gap(reader->run, RUN_TOTALS, *(const int64_t *)record->payload, "%s", reason);

@@ -21,6 +21,10 @@ GPtrArray *records_list(const char *folder, const char *stream);
  * start reads as empty. */
 struct records_reader *records_reader_open(const char *path, struct run *run, struct error *err);
 bool records_reader_next(struct records_reader *reader, struct record *record);
+
+/* Starts again at the first record, for a pass that ends where the last one did and adds no gaps. */
+void records_reader_rewind(struct records_reader *reader);
+
 uint32_t records_reader_pid(const struct records_reader *reader);
 void records_reader_close(struct records_reader *reader);
 

@@ -90,6 +90,23 @@ struct gpu_origin launch_origin(const struct launch *launch)
     return (struct gpu_origin){launch->correlation, gpu_thread_id(), launch->path, launch->selected};
 }
 
+struct gpu_launch_record launch_describe(const struct launch *launch, uint64_t start_ns)
+{
+    struct gpu_launch_record record = {
+        .start_ns = start_ns,
+        .end_ns = guest_now_ns(),
+        .index = launch->index,
+        .origin = launch_origin(launch),
+        .device = launch->context->device,
+        .context = launch->context->id,
+        .kernel = launch->kernel ? launch->kernel->id : 0,
+        .shared_bytes = launch->shared_bytes,
+    };
+    memcpy(record.shape.grid, launch->grid, sizeof launch->grid);
+    memcpy(record.shape.block, launch->block, sizeof launch->block);
+    return record;
+}
+
 void launch_record_unmeasured(const struct launch *launch, enum gpu_unmeasured_cause cause)
 {
     struct gpu_unmeasured_record record = {.kernel = launch->kernel ? launch->kernel->id : 0, .cause = cause};

@@ -35,6 +35,7 @@ struct launch {
 
 /* The launch's host call as records hold it. Call it on the launching thread. */
 struct gpu_origin launch_origin(const struct launch *launch);
+struct gpu_launch_record launch_describe(const struct launch *launch, uint64_t start_ns);
 
 /* Whether the launch is selected and may run alone on its context. If only the first holds, that is recorded. */
 bool launch_may_serialize(const struct launch *launch);

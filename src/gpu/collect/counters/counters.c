@@ -1,26 +1,31 @@
 /*
  * gpu-counters's collector: CUPTI's range profiler with one range for each launch.
  *
- * Metrics that fit one pass are counted while the kernel runs its one time, so nothing is saved, restored or replayed.
- * Others need CUPTI's kernel replay. Either way ranges pile up in a counter image that is decoded a batch at a time and
- * reused, so there is no limit on launches. The profiler stays on from one selected launch to the next, and is switched
- * off before any launch that must run untouched.
+ * Metrics that fit one pass are counted while the kernel runs its one time, so nothing is saved, restored or replayed;
+ * CUPTI's kernel replay, which other metrics need, is over twenty times slower. Either way ranges pile up in a counter
+ * image that is decoded a batch at a time and reused, so there is no limit on launches. The profiler stays on from one
+ * selected launch to the next, and is switched off before any launch that must run untouched.
+ *
+ * CUPTI draws the tightest range around a kernel by itself, but cannot do so inside a graph. A graph is measured whole,
+ * in a range that we push and pop.
  */
 #include "gpu/collect/launch.h"
 #include "gpu/collect/metrics.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { BATCH_LAUNCHES = 64, SAVE_AFTER_NS = 500 * 1000 * 1000 };
+enum { BATCH_LAUNCHES = 256, SAVE_AFTER_NS = 500 * 1000 * 1000 };
 
 struct profiler {
     struct metrics metrics;
     CUpti_RangeProfiler_Object *object; /* NULL once anything has failed */
-    bool running;
+    bool running, for_graphs;
+    uint64_t launch_start_ns;
     uint8_t *image;
     size_t image_bytes;
     double *values;
-    struct gpu_counters_record pending[BATCH_LAUNCHES];
+    struct gpu_launch_record pending[BATCH_LAUNCHES];
     size_t pending_count;
 };
 
@@ -29,12 +34,13 @@ static bool reset_image(const struct profiler *profiler)
     CUPTI_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, reset,
                  .pRangeProfilerObject = profiler->object, .counterDataSize = profiler->image_bytes,
                  .pCounterData = profiler->image);
-    CUPTI_PARAMS(
-        CUpti_RangeProfiler_SetConfig_Params, config, .pRangeProfilerObject = profiler->object,
-        .configSize = profiler->metrics.config_bytes, .pConfig = profiler->metrics.config,
-        .counterDataImageSize = profiler->image_bytes, .pCounterDataImage = profiler->image, .range = CUPTI_AutoRange,
-        .replayMode = profiler->metrics.passes > 1 ? CUPTI_KernelReplay : CUPTI_UserReplay,
-        .maxRangesPerPass = BATCH_LAUNCHES, .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
+    CUPTI_PARAMS(CUpti_RangeProfiler_SetConfig_Params, config, .pRangeProfilerObject = profiler->object,
+                 .configSize = profiler->metrics.config_bytes, .pConfig = profiler->metrics.config,
+                 .counterDataImageSize = profiler->image_bytes, .pCounterDataImage = profiler->image,
+                 .range = profiler->for_graphs ? CUPTI_UserRange : CUPTI_AutoRange,
+                 .replayMode = profiler->metrics.passes > 1 ? CUPTI_KernelReplay : CUPTI_UserReplay,
+                 .maxRangesPerPass = BATCH_LAUNCHES, .numNestingLevels = 1, .minNestingLevel = 1,
+                 .targetNestingLevel = 1);
     return CUPTI_OK(cuptiRangeProfilerCounterDataImageInitialize, &reset) &&
            CUPTI_OK(cuptiRangeProfilerSetConfig, &config);
 }
@@ -100,15 +106,17 @@ static bool decode(struct profiler *profiler)
 
 static void save_pending(struct profiler *profiler)
 {
-    if (!profiler->pending_count)
+    if (!profiler->pending_count) {
+        (void)set_running(profiler, false);
         return;
+    }
     bool decoded = decode(profiler);
     for (size_t i = 0; i < profiler->pending_count; i++) {
-        const struct gpu_counters_record *launch = &profiler->pending[i];
+        const struct gpu_launch_record *launch = &profiler->pending[i];
         struct gpu_unmeasured_record lost = {.kernel = launch->kernel, .cause = GPU_UNMEASURED_FAILURE};
         if (decoded &&
             metrics_evaluate(&profiler->metrics, profiler->image, profiler->image_bytes, i, profiler->values))
-            gpu_record(GPU_RECORD_COUNTERS, launch, sizeof *launch, profiler->values,
+            gpu_record(GPU_RECORD_LAUNCH, launch, sizeof *launch, profiler->values,
                        profiler->metrics.count * sizeof *profiler->values);
         else
             gpu_record(GPU_RECORD_UNMEASURED, &lost, sizeof lost, NULL, 0);
@@ -116,6 +124,25 @@ static void save_pending(struct profiler *profiler)
     profiler->pending_count = 0;
     if (!reset_image(profiler))
         profiler_disable(profiler);
+}
+
+static bool open_range(struct profiler *profiler, bool for_graph)
+{
+    if (profiler->for_graphs != for_graph) {
+        save_pending(profiler);
+        profiler->for_graphs = for_graph;
+        if (profiler->object && !reset_image(profiler))
+            profiler_disable(profiler);
+    }
+    if (!profiler->object || !set_running(profiler, true))
+        return false;
+    /* Ranges of one name would be merged. */
+    char name[sizeof "18446744073709551615"];
+    snprintf(name, sizeof name, "%zu", profiler->pending_count);
+    CUPTI_PARAMS(CUpti_RangeProfiler_PushRange_Params, push, .pRangeProfilerObject = profiler->object,
+                 .pRangeName = name);
+    profiler->launch_start_ns = guest_now_ns();
+    return !for_graph || CUPTI_OK(cuptiRangeProfilerPushRange, &push);
 }
 
 static bool begin_measuring(struct launch *launch)
@@ -126,9 +153,10 @@ static bool begin_measuring(struct launch *launch)
     if (!context->data)
         context->data = profiler_open(context);
     struct profiler *profiler = context->data;
-    if (!launch->graph && profiler && profiler->object && set_running(profiler, true))
+    bool needs_graph_replay = launch->graph && profiler && profiler->metrics.passes > 1;
+    if (!needs_graph_replay && profiler && profiler->object && open_range(profiler, launch->graph != NULL))
         return true;
-    launch_record_unmeasured(launch, launch->graph ? GPU_UNMEASURED_GRAPH : GPU_UNMEASURED_FAILURE);
+    launch_record_unmeasured(launch, needs_graph_replay ? GPU_UNMEASURED_GRAPH : GPU_UNMEASURED_FAILURE);
     return false;
 }
 
@@ -145,19 +173,12 @@ static void counters_launch_begin(struct launch *launch)
 static void counters_launch_end(struct launch *launch, CUresult result)
 {
     struct profiler *profiler = launch->data;
-    if (profiler && result == CUDA_SUCCESS) {
-        struct gpu_counters_record *record = &profiler->pending[profiler->pending_count++];
-        *record = (struct gpu_counters_record){
-            .time_ns = guest_now_ns(),
-            .index = launch->index,
-            .origin = launch_origin(launch),
-            .device = launch->context->device,
-            .context = launch->context->id,
-            .kernel = launch->kernel->id,
-            .shared_bytes = launch->shared_bytes,
-        };
-        memcpy(record->shape.grid, launch->grid, sizeof launch->grid);
-        memcpy(record->shape.block, launch->block, sizeof launch->block);
+    if (profiler && launch->graph) {
+        CUPTI_PARAMS(CUpti_RangeProfiler_PopRange_Params, pop, .pRangeProfilerObject = profiler->object);
+        CUPTI_OK(cuptiRangeProfilerPopRange, &pop);
+    }
+    if (profiler && (result == CUDA_SUCCESS || launch->graph)) {
+        profiler->pending[profiler->pending_count++] = launch_describe(launch, profiler->launch_start_ns);
         if (profiler->pending_count == BATCH_LAUNCHES)
             save_pending(profiler);
     }
@@ -186,7 +207,7 @@ static void counters_drain(void)
     for (struct gpu_context *context = gpu_contexts(); context; context = context->next) {
         pthread_mutex_lock(&context->lock);
         struct profiler *profiler = context->data;
-        if (profiler && profiler->pending_count && guest_now_ns() - profiler->pending[0].time_ns > SAVE_AFTER_NS &&
+        if (profiler && profiler->pending_count && guest_now_ns() - profiler->pending[0].end_ns > SAVE_AFTER_NS &&
             !gpu_capture_active() && CUDA_OK(cuCtxPushCurrent, context->handle)) {
             save_pending(profiler);
             CUcontext popped = NULL;

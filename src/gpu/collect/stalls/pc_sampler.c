@@ -23,6 +23,7 @@ struct pc_buffer {
 
 struct pc_sampler {
     const struct gpu_context *context;
+    bool on_demand;
     size_t reason_count;
     uint32_t reasons[MAX_REASONS];
     struct pc_buffer drained; /* filled on request */
@@ -60,14 +61,13 @@ static void record_batch(const struct pc_sampler *sampler, const CUpti_PCSamplin
                          const struct launch *launch)
 {
     _Static_assert(sizeof(CUpti_PCSamplingStallReason) == sizeof(struct gpu_stall_count), "counts are copied as is");
-    if (!data->totalSamples && !data->totalNumPcs && !data->hardwareBufferFull)
+    if (!data->totalSamples && !data->totalNumPcs)
         return;
     struct gpu_stall_batch_record batch = {
         .samples = data->totalSamples,
         .dropped = data->droppedSamples,
         .outside = data->nonUsrKernelsTotalSamples,
         .context = sampler->context->id,
-        .overflowed = data->hardwareBufferFull,
         .correlation = launch ? launch->correlation : 0,
         .path = launch ? launch->path : 0,
     };
@@ -138,13 +138,13 @@ static bool record_reasons(struct pc_sampler *sampler)
         } /* NOLINT(bugprone-macro-parentheses) */                                                   \
     }
 
-static bool configure(struct pc_sampler *sampler, bool on_demand)
+static bool configure(struct pc_sampler *sampler)
 {
     uint32_t period = (uint32_t)gpu_setting(GPU_PERIOD_VARIABLE, DEFAULT_PERIOD_EXPONENT);
     CUpti_PCSamplingConfigurationInfo attributes[] = {
         ATTRIBUTE(SAMPLING_PERIOD, samplingPeriodData, period),
         ATTRIBUTE(COLLECTION_MODE, collectionModeData, CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS),
-        ATTRIBUTE(ENABLE_START_STOP_CONTROL, enableStartStopControlData, on_demand),
+        ATTRIBUTE(ENABLE_START_STOP_CONTROL, enableStartStopControlData, sampler->on_demand),
         ATTRIBUTE(SAMPLING_DATA_BUFFER, samplingDataBufferData, &sampler->final.data),
         ATTRIBUTE(SCRATCH_BUFFER_SIZE, scratchBufferSizeData, SCRATCH_BYTES),
         ATTRIBUTE(HARDWARE_BUFFER_SIZE, hardwareBufferSizeData, HARDWARE_BUFFER_BYTES),
@@ -155,7 +155,7 @@ static bool configure(struct pc_sampler *sampler, bool on_demand)
                                                       .pPCSamplingConfigurationInfo = attributes};
     if (!CUPTI_OK(cuptiPCSamplingSetConfigurationAttribute, &params))
         return false;
-    struct gpu_stall_setup_record record = {sampler->context->device, sampler->context->id, period, on_demand};
+    struct gpu_stall_setup_record record = {sampler->context->device, sampler->context->id, period, sampler->on_demand};
     gpu_record(GPU_RECORD_STALL_SETUP, &record, sizeof record, NULL, 0);
     return true;
 }
@@ -175,8 +175,9 @@ struct pc_sampler *pc_sampler_open(const struct gpu_context *context, bool on_de
         return NULL;
     }
     sampler->context = context;
+    sampler->on_demand = on_demand;
     if (record_reasons(sampler) && buffer_allocate(&sampler->drained, DRAIN_PCS, sampler->reason_count) &&
-        buffer_allocate(&sampler->final, FINAL_PCS, sampler->reason_count) && configure(sampler, on_demand))
+        buffer_allocate(&sampler->final, FINAL_PCS, sampler->reason_count) && configure(sampler))
         return sampler;
     (void)disable(sampler);
     sampler_free(sampler);
@@ -195,7 +196,7 @@ bool pc_sampler_stop(struct pc_sampler *sampler)
     return CUPTI_OK(cuptiPCSamplingStop, &params);
 }
 
-void pc_sampler_drain(struct pc_sampler *sampler, const struct launch *launch)
+bool pc_sampler_drain(struct pc_sampler *sampler, const struct launch *launch)
 {
     CUpti_PCSamplingData *data = &sampler->drained.data;
     const CUpti_PCSamplingData *staged = &sampler->final.data;
@@ -204,16 +205,20 @@ void pc_sampler_drain(struct pc_sampler *sampler, const struct launch *launch)
     do {
         data->totalSamples = data->droppedSamples = data->nonUsrKernelsTotalSamples = data->totalNumPcs = 0;
         CUptiResult result = cupti.cuptiPCSamplingGetData(&params);
-        data->hardwareBufferFull = result == CUPTI_ERROR_OUT_OF_MEMORY;
-        if (!data->hardwareBufferFull && !api_check_cupti(result, "cuptiPCSamplingGetData"))
-            return;
-        record_batch(sampler, data, launch);
+        if (result == CUPTI_ERROR_OUT_OF_MEMORY)
+            return gpu_problem(
+                "samples came faster than CUPTI could decode them, and those of %s were lost: raise --period",
+                launch ? "some launches" : "the rest of the run");
+        if (api_check_cupti(result, "cuptiPCSamplingGetData"))
+            record_batch(sampler, data, launch);
     } while (data->totalNumPcs && (data->remainingNumPcs || staged->totalNumPcs || staged->remainingNumPcs));
+    return true;
 }
 
 void pc_sampler_close(struct pc_sampler *sampler)
 {
-    pc_sampler_drain(sampler, NULL);
+    if (!sampler->on_demand)
+        (void)pc_sampler_drain(sampler, NULL);
     CUpti_PCSamplingData *data = &sampler->final.data;
     data->totalSamples = data->droppedSamples = data->nonUsrKernelsTotalSamples = 0;
     if (!api_check_cupti(disable(sampler), "cuptiPCSamplingDisable"))

@@ -4,6 +4,8 @@
  * Continuous sampling runs from a context's creation to its end and does not hold the program up, but its samples do
  * not say which launch they came from. Serialised sampling runs each selected launch alone between a start and a stop.
  * CUPTI's own serialised mode is not used, as it would serialise collectives too, and they would wait for ever.
+ *
+ * Kernel times are traced only on request: CUPTI's tracing code runs in every block, and draws samples to itself.
  */
 #include "gpu/collect/activity.h"
 #include "gpu/collect/stalls/pc_sampler.h"
@@ -15,7 +17,8 @@
 
 #define EVERY_DEVICE UINT64_MAX
 
-static bool serialized;
+static bool serialized, traced;
+static _Thread_local uint64_t launch_start_ns;
 static uint64_t only_device;
 static atomic_bool module_unloaded;
 
@@ -49,7 +52,7 @@ static void drain_continuous(void)
         if (pthread_mutex_trylock(&context->lock) != 0)
             continue;
         if (context->data)
-            pc_sampler_drain(context->data, NULL);
+            (void)pc_sampler_drain(context->data, NULL);
         pthread_mutex_unlock(&context->lock);
     }
 }
@@ -58,7 +61,9 @@ static bool stalls_start(void)
 {
     serialized = gpu_setting(GPU_SERIALIZE_VARIABLE, 0) != 0;
     only_device = gpu_setting(GPU_DEVICE_VARIABLE, EVERY_DEVICE);
-    return activity_start(false) && gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED) &&
+    traced = gpu_setting(GPU_TRACE_VARIABLE, 0) != 0;
+    return (!traced || activity_start(false)) &&
+           gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED) &&
            gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
 }
 
@@ -83,8 +88,9 @@ static void stalls_context_close(struct gpu_context *context)
 static void stalls_launch_begin(struct launch *launch)
 {
     struct gpu_context *context = launch->context;
-    launch->selected = is_wanted(context) && (launch->selected || !serialized);
-    activity_note_launch(launch);
+    launch->selected = is_wanted(context) && !launch->capturing && (launch->selected || !serialized);
+    if (traced)
+        activity_note_launch(launch);
     if (!serialized || launch->capturing)
         return;
 
@@ -95,19 +101,31 @@ static void stalls_launch_begin(struct launch *launch)
         if (pc_sampler_start(context->data))
             launch->data = context->data;
     }
+    launch_start_ns = guest_now_ns();
+}
+
+static void record_launch(const struct launch *launch, CUresult result)
+{
+    struct gpu_launch_record record = launch_describe(launch, launch_start_ns);
+    if (launch->selected && result == CUDA_SUCCESS)
+        gpu_record(GPU_RECORD_LAUNCH, &record, sizeof record, NULL, 0);
 }
 
 static void stalls_launch_end(struct launch *launch, CUresult result)
 {
-    activity_expect(launch, result);
-    if (!serialized || launch->capturing)
-        return;
-    if (launch->data) {
+    struct gpu_context *context = launch->context;
+    if (traced)
+        activity_expect(launch, result);
+    if (launch->data)
         (void)cuda.cuCtxSynchronize();
-        if (pc_sampler_stop(launch->data))
-            pc_sampler_drain(launch->data, launch);
+    record_launch(launch, result);
+    /* Once its buffer has overflowed, a sampler gives nothing more. With the GPU idle it can be replaced. */
+    if (launch->data && pc_sampler_stop(context->data) && !pc_sampler_drain(context->data, launch)) {
+        stalls_context_close(context);
+        stalls_context_open(context);
     }
-    pthread_mutex_unlock(&launch->context->lock);
+    if (serialized && !launch->capturing)
+        pthread_mutex_unlock(&context->lock);
 }
 
 static void stalls_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
@@ -126,8 +144,15 @@ static void stalls_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, co
 
 static void stalls_drain(void)
 {
-    activity_drain();
+    if (traced)
+        activity_drain();
     drain_continuous();
+}
+
+static void stalls_stop(void)
+{
+    if (traced)
+        activity_stop();
 }
 
 const struct collector stalls_collector = {
@@ -139,5 +164,5 @@ const struct collector stalls_collector = {
     .launch_end = stalls_launch_end,
     .callback = stalls_callback,
     .drain = stalls_drain,
-    .stop = activity_stop,
+    .stop = stalls_stop,
 };
