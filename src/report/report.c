@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-const char *const report_overview_kinds[] = {"config",   "level",    "stall",    "core",  "event",   "kernel",
-                                             "transfer", "function", "transfer", "range", "process", NULL};
+const char *const report_overview_kinds[] = {"config",   "level",    "stall", "core",    "event", "kernel",
+                                             "transfer", "function", "range", "process", NULL};
 
 int *report_columns(const struct table *table, const struct report_request *request, struct error *err)
 {
