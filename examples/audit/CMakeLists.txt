@@ -1,0 +1,5 @@
+if(NVTX_HEADERS)
+  add_executable(event_loop event_loop.c)
+  target_link_libraries(event_loop PRIVATE memlens-audit)
+  set_target_properties(event_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
+endif()

@@ -1,0 +1,16 @@
+# A static library, so that a program built with it runs where memlens is not installed.
+if(NVTX_HEADERS)
+  add_library(memlens-audit STATIC audit.c)
+  target_include_directories(memlens-audit SYSTEM PRIVATE ${NVTX_HEADERS})
+  target_link_libraries(memlens-audit PUBLIC dl pthread)
+  set_target_properties(memlens-audit PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME audit)
+
+  include(CMakePackageConfigHelpers)
+  configure_file(memlens-audit.pc.in memlens-audit.pc @ONLY)
+  write_basic_package_version_file(memlens-config-version.cmake COMPATIBILITY SameMajorVersion)
+  install(TARGETS memlens-audit EXPORT memlens-config DESTINATION lib COMPONENT audit INCLUDES DESTINATION include)
+  install(FILES ${CMAKE_SOURCE_DIR}/include/memlens/audit.h DESTINATION include/memlens COMPONENT audit)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/memlens-audit.pc DESTINATION lib/pkgconfig COMPONENT audit)
+  install(EXPORT memlens-config NAMESPACE memlens:: DESTINATION lib/cmake/memlens COMPONENT audit)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/memlens-config-version.cmake DESTINATION lib/cmake/memlens COMPONENT audit)
+endif()
