@@ -6,6 +6,7 @@ set(packages
   sqlite3
   libzstd
   libisal
+  libprotobuf-c
   zlib
   libdw
   libelf
@@ -28,6 +29,14 @@ if(MEMLENS_SANITIZE)
   target_compile_options(memlens_core PUBLIC "$<$<COMPILE_LANGUAGE:C>:${sanitizers};-O1;-fno-omit-frame-pointer>")
   target_link_options(memlens_core PUBLIC ${sanitizers})
 endif()
+
+find_program(PROTOC_C protoc-c REQUIRED)
+foreach(name memory_trace timeseries)
+  set(folder ${CMAKE_SOURCE_DIR}/src/formats/memsys)
+  add_custom_command(OUTPUT generated/${name}.pb-c.c generated/${name}.pb-c.h DEPENDS ${folder}/${name}.proto
+                     COMMAND ${PROTOC_C} --c_out=generated -I${folder} ${name}.proto)
+  target_sources(memlens_core PRIVATE ${CMAKE_BINARY_DIR}/generated/${name}.pb-c.c)
+endforeach()
 
 memlens_embed(memlens_core run_schema src/run/schema.sql)
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/verb.h"
 #include "export/export.h"
+#include "formats/memsys/pattern.h"
 
 static const struct format {
     const char *name;
@@ -13,6 +14,7 @@ static const struct format {
     {"csv", export_csv},
     {"json", export_json},
     {"perfetto", export_perfetto},
+    {"memsys", export_memsys},
 };
 
 static const struct format *find_format(const char *name, struct error *err)
@@ -76,7 +78,8 @@ static bool write_to(const char *path, export_writer *write, struct run *run, co
 static bool write_in_folder(const char *folder, const char *prefix, const char *name, GHashTable *taken,
                             struct run *run, const struct export_request *request, struct error *err)
 {
-    g_autofree char *safe = g_strcanon(g_strndup(name, NAME_MAX / 2), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
+    g_autofree char *safe =
+        g_strcanon(g_strndup(name, NAME_MAX / 2), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
     char *path = g_strdup_printf("%s/%s-%s.csv", folder, prefix, safe);
     for (int number = 2; g_hash_table_contains(taken, path); number++) {
         g_free(path);
@@ -108,10 +111,20 @@ static bool write_every_csv(const char *folder, struct run *run, const GPtrArray
     return ok;
 }
 
+static bool write_every_pattern(const char *folder, struct run *run, const char *level, struct error *err)
+{
+    json_auto_t *patterns = memsys_patterns(run, level, err);
+    g_autofree char *name = g_path_get_basename(run_path(run));
+    name[strcspn(name, ".")] = '\0';
+    return patterns && (g_mkdir_with_parents(folder, 0777) == 0 || error_set(err, "%s: %m", folder)) &&
+           memsys_write_patterns(patterns, folder, name, NULL, err);
+}
+
 static bool export_run(struct run *run, const struct format *format, json_t *options, struct error *err)
 {
     g_autofree const char **metrics = options_list(options, "metric");
     struct export_request request = {{.by = options_text(options, "by", NULL), .metrics = metrics}};
+    request.level = options_text(options, "level", NULL);
     if (!report_has_kind(run, request.table.by, err))
         return false;
     g_autoptr(GPtrArray) series = request.series =
@@ -124,6 +137,8 @@ static bool export_run(struct run *run, const struct format *format, json_t *opt
     }
     const char *output = options_text(options, "output", NULL);
     bool wants_folder = output && (g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR));
+    if (format->write == export_memsys && wants_folder)
+        return write_every_pattern(output, run, request.level, err);
     bool wants_all = format->write == export_csv && !request.table.by && !metrics && (wants_folder || series->len > 1);
     if (wants_all)
         return write_every_csv(wants_folder ? output : NULL, run, series, err);
@@ -150,10 +165,12 @@ const struct verb export_verb = {
     .example = "memlens export sim.mlens --format csv --metric dramUtil -o dram.csv",
     .options =
         (const struct option_spec[]){
-            {"format", 0, "FORMAT", "csv (the default), json or perfetto"},
+            {"format", 0, "FORMAT", "csv (the default), json, perfetto, or memsys for MemSysExplorer's pattern files"},
             {"metric", 'm', "NAME", "this series, or with --by this column; may be repeated"},
             {"by", 0, "KIND", "this table: kernel, launch, function, line and so on"},
-            {"output", 'o', "FILE", "in place of standard output; for csv, DIR/ gets a file for each table and series"},
+            {"output", 'o', "FILE",
+             "in place of standard output; DIR/ gets every table and series (csv) or pattern (memsys)"},
+            {"level", 0, "LEVEL", "for memsys: l1, l2, l3 or dram"},
             {"list", 0, NULL, "list the run's tables and series"},
             {0},
         },

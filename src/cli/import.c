@@ -145,6 +145,7 @@ const struct verb import_verb = {
             {"follow", 0, NULL, "keep updating it every second, until interrupted"},
             {"format", 0, "FORMAT", "read the files as this format rather than detect it"},
             {"list", 0, NULL, "list the formats"},
+            {"block", 0, "N", "for perf stat: the command whose counts become the totals; by default the first"},
             {0},
         },
     .min_operands = 0,

@@ -10,10 +10,11 @@
 struct export_request {
     struct report_request table; /* with `by`: one table, of which `metrics` names the columns */
     GPtrArray *series;           /* otherwise the series that `metrics` names, or all; with their rows */
+    const char *level;           /* for pattern files; may be NULL */
 };
 
 typedef bool export_writer(FILE *out, struct run *run, const struct export_request *request, struct error *err);
-export_writer export_csv, export_json, export_perfetto;
+export_writer export_csv, export_json, export_perfetto, export_memsys;
 
 /* The series of these metrics (a list ended by NULL), or with NULL all of them, with their rows. */
 GPtrArray *export_select_series(struct run *run, const char *const *metrics, struct error *err);

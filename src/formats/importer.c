@@ -26,6 +26,11 @@ void import_set(struct import *import, item_id item, const char *metric, double 
         run_set_real(import->run, item, metric, value);
 }
 
+void import_add(struct import *import, item_id item, const char *metric, double value)
+{
+    import_set(import, item, metric, value + fmax(run_number(import->run, item, metric), 0));
+}
+
 void import_define(struct import *import, const struct metric *metric)
 {
     if (!metric_find(metric->name))
@@ -108,9 +113,16 @@ void import_sum_launches(struct import *import)
                                              "WHERE kind = 'launch' GROUP BY parent");
     sqlite3_bind_int64(count, 1, launches);
     run_step(run, count);
-    run_step(run, run_statement(
-                      run, "INSERT OR REPLACE INTO item_values SELECT i.parent, v.metric, CASE m.combine "
-                           "WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) ELSE avg(v.value) END "
-                           "FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
-                           "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric"));
+    run_step(run,
+             run_statement(run, "INSERT OR REPLACE INTO item_values SELECT i.parent, v.metric, CASE m.combine "
+                                "WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) ELSE avg(v.value) END "
+                                "FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
+                                "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric"));
+}
+
+void import_note_cut_row(struct import *import, const struct csv_reader *csv)
+{
+    if (csv->was_cut)
+        run_add_gap(import->run, RUN_TOTALS, 0, "the rows from line %" PRId64 " of %s on, which is cut short",
+                    input_line_number(csv->in), input_path(csv->in));
 }

@@ -3,17 +3,17 @@
 
 #include <jansson.h>
 
-#include "formats/input.h"
+#include "formats/csv_reader.h"
 #include "run/series.h"
 
 /* One import under way. */
 struct import {
     struct run *run;
     const json_t *options;
-    bool is_appending;  /* the run already holds the start of the growing file */
-    GPtrArray *unknown; /* the inputs that no importer knows: struct import_file, for import_claim_source */
+    bool is_appending;          /* the run already holds the start of the growing file */
+    GPtrArray *unknown;         /* the inputs that no importer knows: struct import_file, for import_claim_source */
     const char *const *folders; /* the paths that the user named */
-    GHashTable *items;  /* for import_item */
+    GHashTable *items;          /* for import_item */
 };
 
 /* How many files of a format go into one run. */
@@ -43,6 +43,9 @@ item_id import_item(struct import *import, const char *kind, item_id parent, con
 /* Stores a whole number as an integer, and leaves NAN unknown. */
 void import_set(struct import *import, item_id item, const char *metric, double value);
 
+/* Adds to the value that the item has, if any. */
+void import_add(struct import *import, item_id item, const char *metric, double value);
+
 /* Defines a metric of the other tool's, unless the catalogue has that name. */
 void import_define(struct import *import, const struct metric *metric);
 
@@ -60,3 +63,6 @@ bool import_head_matches(const char *head, const char *pattern);
 
 /* Gives each kernel its number of launches, and the sum, mean or maximum of each of their metrics, as befits it. */
 void import_sum_launches(struct import *import);
+
+/* After the last row: adds a gap if the file ended inside one. */
+void import_note_cut_row(struct import *import, const struct csv_reader *csv);

@@ -331,6 +331,13 @@ struct input_mark input_line_mark(const struct input *in)
     return mark;
 }
 
+const void *input_peek_bytes(struct input *in, size_t wanted, size_t *size)
+{
+    fill(in, wanted);
+    *size = in->ready - in->at;
+    return in->text + in->at;
+}
+
 const void *input_take(struct input *in, size_t size)
 {
     if (!fill(in, size))

@@ -39,6 +39,9 @@ int64_t input_line_number(const struct input *in);
 bool input_line_was_ended(const struct input *in);
 struct input_mark input_line_mark(const struct input *in);
 
+/* At least `wanted` bytes if the file has them, without consuming them. */
+const void *input_peek_bytes(struct input *in, size_t wanted, size_t *size);
+
 /* The next `size` bytes, or NULL if there are fewer. */
 const void *input_take(struct input *in, size_t size);
 

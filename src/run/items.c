@@ -52,6 +52,17 @@ void run_set_text(struct run *run, item_id item, const char *metric, const char 
     run_step(run, insert);
 }
 
+double run_number(struct run *run, item_id item, const char *metric)
+{
+    sqlite3_stmt *query = run_statement(run, "SELECT value FROM item_values WHERE item = ? AND metric = "
+                                             "(SELECT id FROM metrics WHERE name = ?) AND typeof(value) != 'text'");
+    sqlite3_bind_int64(query, 1, item);
+    run_bind_text(query, 2, metric);
+    double value = run_step(run, query) ? sqlite3_column_double(query, 0) : NAN;
+    sqlite3_reset(query);
+    return value;
+}
+
 int64_t run_add_track(struct run *run, const char *name, const char *axis)
 {
     sqlite3_stmt *insert = run_statement(run, "INSERT INTO tracks VALUES (NULL, ?, ?)");

@@ -169,6 +169,15 @@ static void check_header(struct run *run)
         close(fd);
 }
 
+void run_distrust_database(sqlite3 *db)
+{
+    /* With views off, a crafted file cannot put a query of its own behind a table's name. */
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+}
+
 static struct run *open_existing(const char *path, int flags)
 {
     struct run *run = run_new(path);
@@ -177,11 +186,7 @@ static struct run *open_existing(const char *path, int flags)
     if (run->failed)
         return run;
 
-    /* With views off, a crafted file cannot put a query of its own behind a table's name. */
-    sqlite3_db_config(run->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(run->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(run->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(run->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    run_distrust_database(run->db);
     execute(run, "PRAGMA cell_size_check = ON");
 
     sqlite3_stmt *query = run_statement(run, "PRAGMA user_version");

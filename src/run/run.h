@@ -35,6 +35,9 @@ struct run *run_open(const char *path, struct error *err);
 /* Opens a run to add to it, in one transaction for each run_commit. */
 struct run *run_reopen(const char *path, struct error *err);
 
+/* Sets a connection up as run_open does, for a database that someone else wrote. */
+void run_distrust_database(sqlite3 *db);
+
 /* Drops what was not committed. Takes NULL. */
 void run_close(struct run *run);
 
@@ -78,6 +81,9 @@ item_id run_add_item(struct run *run, const char *kind, item_id parent, const ch
 void run_set_int(struct run *run, item_id item, const char *metric, int64_t value);
 void run_set_real(struct run *run, item_id item, const char *metric, double value);
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
+
+/* NAN unless the item has a number for this metric. */
+double run_number(struct run *run, item_id item, const char *metric);
 
 /* `axis` is what positions on the track count: "ns" since the run's start, "cycles", "instructions" or "launches". */
 int64_t run_add_track(struct run *run, const char *name, const char *axis);

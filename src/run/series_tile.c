@@ -103,13 +103,13 @@ void series_tile_put(struct series_tile *tile, int64_t x_end, const struct serie
     tile->cells++;
 }
 
-bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id, ZSTD_CCtx *zstd, struct error *err)
+bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id,  struct error *err)
 {
     if (tile->cells == 0)
         return true;
     size_t bound = ZSTD_compressBound(tile->size);
     g_autofree void *packed = g_malloc(bound);
-    size_t size = ZSTD_compressCCtx(zstd, packed, bound, tile->bytes, tile->size, ZSTD_LEVEL);
+    size_t size = ZSTD_compress(packed, bound, tile->bytes, tile->size, ZSTD_LEVEL);
     if (ZSTD_isError(size))
         return error_set(err, "cannot compress a series: %s", ZSTD_getErrorName(size));
 

@@ -18,7 +18,6 @@ struct series_writer {
     char *metric;
     bool is_total, absent_is_zero;
     int64_t samples, x_start, x_shift;
-    ZSTD_CCtx *zstd;
 
     uint32_t row_count, row_capacity;
     GArray *new_rows; /* struct series_row: the last rows, not yet stored */
@@ -87,7 +86,6 @@ static struct series_writer *writer_new(struct run *run, int64_t id, const struc
     writer->is_total = spec->kind == SERIES_TOTAL;
     writer->absent_is_zero = spec->absent_is_zero;
     writer->x_start = spec->x_start;
-    writer->zstd = ZSTD_createCCtx();
     writer->new_rows = g_array_new(false, false, sizeof(struct series_row));
     g_array_set_clear_func(writer->new_rows, clear_row);
     reserve_rows(writer, 1);
@@ -262,7 +260,7 @@ bool series_advance(struct series_writer *writer, int64_t x, struct error *err)
     for (int number = 0;; number++) {
         struct series_tile *tile = &writer->levels[number].tile;
         series_tile_put(tile, x, writer->entries, writer->entry_count, writer->row_count);
-        if (tile->size >= tile->full_size && !series_tile_store(tile, writer->run, writer->id, writer->zstd, err))
+        if (tile->size >= tile->full_size && !series_tile_store(tile, writer->run, writer->id, err))
             return false;
         struct level *next = level_at(writer, number + 1);
         pool_entries(next, writer->entries, writer->entry_count);
@@ -292,7 +290,7 @@ static void store_rows(struct series_writer *writer)
 bool series_flush(struct series_writer *writer, struct error *err)
 {
     for (int i = 0; i < writer->level_count; i++) {
-        if (!series_tile_store(&writer->levels[i].tile, writer->run, writer->id, writer->zstd, err))
+        if (!series_tile_store(&writer->levels[i].tile, writer->run, writer->id, err))
             return false;
     }
     store_rows(writer);
@@ -325,7 +323,6 @@ void series_abandon(struct series_writer *writer)
         g_free(level->pooled_rows);
     }
     g_array_unref(writer->new_rows);
-    ZSTD_freeCCtx(writer->zstd);
     g_free(writer->entries);
     g_free(writer->entry_of_row);
     g_free(writer->metric);

@@ -14,10 +14,11 @@ enum { MAX_COLUMNS = 256 };
 
 /* One PTX file that has sites. */
 struct code {
-    char *name;
+    char *name, *base_name; /* the run has its text under the second */
     struct ptx *ptx;        /* NULL if it was not imported */
     GHashTable *sites;      /* items by PTX line */
     GHashTable *source_ids; /* the run's files by .file number */
+    item_id last_kernel;
     bool has_inlining;
 };
 
@@ -69,10 +70,13 @@ static bool is_inlined(const struct ptx_line *line)
     return line->source.file != line->call_site.file || line->source.line != line->call_site.line;
 }
 
-static item_id kernel_of(struct import *import, const struct code *code, const struct ptx_line *line)
+static item_id kernel_of(struct import *import, struct code *code, const struct ptx_line *line)
 {
     g_autofree char *name = line && line->kernel ? text_demangle(line->kernel) : g_strdup(code->name);
-    return import_item(import, "kernel", RUN_TOTALS, name);
+    item_id kernel = import_item(import, "kernel", RUN_TOTALS, name);
+    if (code->ptx && kernel != code->last_kernel)
+        run_set_text(import->run, kernel, "listing", code->base_name);
+    return code->last_kernel = kernel;
 }
 
 static item_id site_at(struct import *import, struct code *code, uint32_t number)
@@ -103,9 +107,9 @@ static struct code *code_new(struct import *import, const char *name)
     struct code *code = g_new(struct code, 1);
     *code = (struct code){
         .name = g_strdup(name), .sites = g_hash_table_new(NULL, NULL), .source_ids = g_hash_table_new(NULL, NULL)};
-    g_autofree char *base = g_path_get_basename(name);
+    code->base_name = g_path_get_basename(name);
     sqlite3_stmt *query = run_statement(import->run, "SELECT text FROM files WHERE path = ? AND text NOT NULL");
-    sqlite3_bind_text(query, 1, base, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_text(query, 1, code->base_name, -1, SQLITE_TRANSIENT);
     if (run_step(import->run, query))
         code->ptx = ptx_parse((const char *)sqlite3_column_text(query, 0));
     sqlite3_reset(query);
@@ -123,6 +127,7 @@ static void code_free(void *pointer)
     g_hash_table_unref(code->sites);
     g_hash_table_unref(code->source_ids);
     g_free(code->name);
+    g_free(code->base_name);
     g_free(code);
 }
 

@@ -1,0 +1,103 @@
+/* MemSysExplorer's CSV tables: its benchmark scripts' results, and the memsys_stats.out that it makes from ncu. */
+
+#include "formats/memsys/memsys.h"
+#include "formats/ncu/launches.h"
+
+static const char *const workload_columns[] = {"workload", "total_reads", "total_writes", NULL};
+
+static bool recognizes_workloads(const char *head, size_t size)
+{
+    return csv_has_header(head, workload_columns);
+}
+
+/* The file does not say which profiler it is from, so a read may be a warp's, a thread's or a request. */
+static bool read_workload(struct import *import, const struct csv_reader *csv, struct error *err)
+{
+    static const char *const keys[] = {"total_reads", "total_writes", "read_freq", "write_freq", "workingset_size"};
+    const char *flags = csv_field(csv, csv_column(csv, "opt_flags"));
+    item_id item = run_add_item(import->run, "workload", RUN_TOTALS, csv_field(csv, csv_column(csv, "workload")));
+    if (*flags)
+        run_set_text(import->run, item, "opt_flags", flags);
+    double values[G_N_ELEMENTS(keys)];
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (!csv_number(csv, csv_column(csv, keys[i]), &values[i], err))
+            return false;
+        memsys_keep(import, item, keys[i], values[i]);
+    }
+    import_set(import, item, "reads", values[0]);
+    import_set(import, item, "writes", values[1]);
+    return true;
+}
+
+static bool read_workloads(struct import *import, struct input *in, struct error *err)
+{
+    struct csv_reader csv = {0};
+    bool ok = csv_reader_start(&csv, in, workload_columns, err);
+    while (ok && csv_next_row(&csv))
+        ok = read_workload(import, &csv, err);
+    import_note_cut_row(import, &csv);
+    csv_reader_clear(&csv);
+    return ok;
+}
+
+const struct importer memsys_workloads_importer = {
+    .name = "memsys-workloads",
+    .tool = "memsysexplorer-benchmarks",
+    .summary = "the CSV of MemSysExplorer's benchmark scripts, a row for each workload",
+    .role = IMPORT_SEVERAL,
+    .recognizes = recognizes_workloads,
+    .read = read_workloads,
+};
+
+/* The other columns are the labels of the user's settings file, so only the shipped ones can be relied on. */
+static const char *const launch_columns[] = {"Kernel", NULL};
+static const char *const shipped_columns[] = {"Kernel", "execution time|dram reads|dram writes|total read requested|achieved occupancy", NULL};
+
+static bool recognizes_launches(const char *head, size_t size)
+{
+    return csv_has_header(head, shipped_columns);
+}
+
+static bool read_launch(struct ncu_launches *launches, const struct csv_reader *csv, struct ncu_column **columns,
+                        struct error *err)
+{
+    int kernel = csv_column(csv, "Kernel");
+    if (!ncu_launches_start(launches, &(struct ncu_launch){csv_field(csv, kernel), "", "", ""}, err))
+        return false;
+    for (int at = 0; at < (int)csv->header->len; at++) {
+        double value;
+        if (at != kernel && !csv_number(csv, at, &value, err))
+            return false;
+        if (at != kernel)
+            ncu_launches_set(launches, columns[at], value, 1);
+    }
+    return true;
+}
+
+static bool read_launches(struct import *import, struct input *in, struct error *err)
+{
+    struct csv_reader csv = {0};
+    size_t size;
+    const char *head = input_peek(in, &size);
+    bool ok = csv_reader_start(&csv, in, recognizes_launches(head, size) ? shipped_columns : launch_columns, err);
+    struct ncu_launches *launches = ncu_launches_new(import);
+    g_autofree struct ncu_column **columns = g_new0(struct ncu_column *, csv.header->len + 1);
+    for (guint at = 0; at < csv.header->len; at++) {
+        g_autofree char *label = g_ascii_strdown(csv.header->pdata[at], -1);
+        columns[at] = ncu_launches_column(launches, "", label, "");
+    }
+    while (ok && csv_next_row(&csv))
+        ok = read_launch(launches, &csv, columns, err);
+    import_note_cut_row(import, &csv);
+    csv_reader_clear(&csv);
+    return ncu_launches_finish(launches, ok, err);
+}
+
+const struct importer memsys_ncu_importer = {
+    .name = "memsys-ncu",
+    .tool = NCU_TOOL,
+    .summary = "the memsys_stats.out that MemSysExplorer makes from ncu",
+    .role = IMPORT_ONE,
+    .recognizes = recognizes_launches,
+    .read = read_launches,
+};
