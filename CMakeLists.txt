@@ -26,6 +26,7 @@ file(MAKE_DIRECTORY ${MEMLENS_LIB_DIR} ${MEMLENS_SHARE_DIR})
 include(cmake/Helpers.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Command.cmake)
+include(cmake/Viewer.cmake)
 
 enable_testing()
 memlens_add_subdirectories(src examples bench)

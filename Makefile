@@ -27,8 +27,9 @@ test-gpu: all ## run the tests that need an NVIDIA GPU
 lint: all ## check format and run the linters
 	@scripts/lint $(BUILD)
 
-format: ## reformat the C and CUDA code
+format: ## reformat the code
 	@git ls-files -co --exclude-standard '*.[ch]' '*.cu' '*.cuh' '*.cpp' '*.def' | xargs clang-format -i
+	@npm --prefix web run --silent format
 
 install: all ## install under PREFIX
 	cmake --install $(BUILD) --prefix $(PREFIX)

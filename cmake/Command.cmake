@@ -8,6 +8,10 @@ set(packages
   libisal
   libprotobuf-c
   zlib
+  cairo
+  freetype2
+  libpng
+  libevent
   libdw
   libelf
 )

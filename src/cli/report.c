@@ -13,6 +13,7 @@ static const struct format {
     {"text", report_text},
     {"json", report_json},
     {"csv", report_csv},
+    {"html", report_html},
 };
 
 static const struct format *find_format(const char *name, struct error *err)
@@ -56,7 +57,7 @@ const struct verb report_verb = {
     .example = "memlens report app.mlens --by line --top 10",
     .options =
         (const struct option_spec[]){
-            {"format", 0, "FORMAT", "text (the default), json or csv"},
+            {"format", 0, "FORMAT", "text (the default), json, csv, or html for one file to send on"},
             {"by", 0, "KIND", "kernel, launch, function, line, instruction, object, range, thread, process or run"},
             {"metric", 'm', "NAME", "show this column; may be repeated"},
             {"sort", 0, "NAME", "order the text report by this metric"},

@@ -27,3 +27,6 @@ struct import_request {
 
 /* On failure `output` is as it was. `changed`, which may be NULL, tells whether an update found anything new. */
 bool import_run(const struct import_request *request, bool *changed, struct error *err);
+
+/* The importer that knows a file, or NULL. */
+const struct importer *import_detect(const char *path);

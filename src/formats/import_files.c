@@ -13,6 +13,8 @@ const struct importer *const importers[] = {
     NULL,
 };
 
+#include "formats/import.h"
+
 static void free_file(void *pointer)
 {
     struct import_file *file = pointer;
@@ -40,6 +42,14 @@ static bool detect(struct import_file *file, struct error *err)
     }
     input_close(in);
     return ok;
+}
+
+const struct importer *import_detect(const char *path)
+{
+    struct import_file file = {.path = (char *)path};
+    struct error ignored;
+    detect(&file, &ignored);
+    return file.importer;
 }
 
 /* In a folder, what cannot be read is passed over. */

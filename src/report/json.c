@@ -60,16 +60,6 @@ static void write_member(FILE *out, const char *key, json_t *owned)
     dump(out, owned);
 }
 
-static json_t *facts_of(struct run *run)
-{
-    json_t *facts = json_object();
-    sqlite3_stmt *query = run_statement(run, "SELECT key, value FROM facts WHERE key NOT NULL AND value NOT NULL");
-    while (run_step(run, query))
-        json_object_set_new(facts, (const char *)sqlite3_column_text(query, 0),
-                            json_string((const char *)sqlite3_column_text(query, 1)));
-    return facts;
-}
-
 static void write_totals(FILE *out, struct run *run)
 {
     struct error unused;
@@ -125,7 +115,7 @@ bool report_json(FILE *out, struct run *run, const struct report_request *reques
         dump(out, profiler ? json_string(profiler) : json_null());
         write_member(out, "complete", json_boolean(run_complete(run)));
         write_member(out, "gaps", report_gaps(run));
-        write_member(out, "facts", facts_of(run));
+        write_member(out, "facts", report_facts(run));
         write_totals(out, run);
         write_overview(out, run, request->by);
         if (request->by)

@@ -75,3 +75,13 @@ json_t *report_findings(struct run *run)
             findings, json_pack("{so sf}", "text", column_string(query, 0), "weight", sqlite3_column_double(query, 1)));
     return findings;
 }
+
+json_t *report_facts(struct run *run)
+{
+    json_t *facts = json_object();
+    sqlite3_stmt *query = run_statement(run, "SELECT key, value FROM facts WHERE key NOT NULL AND value NOT NULL");
+    while (run_step(run, query))
+        json_object_set_new(facts, (const char *)sqlite3_column_text(query, 0),
+                            json_string((const char *)sqlite3_column_text(query, 1)));
+    return facts;
+}

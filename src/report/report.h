@@ -14,7 +14,7 @@ struct report_request {
 };
 
 typedef bool report_writer(FILE *out, struct run *run, const struct report_request *request, struct error *err);
-report_writer report_text, report_json, report_csv;
+report_writer report_text, report_json, report_csv, report_html;
 
 /* The kinds that the overview lists, where the run has them. Ended by NULL. */
 extern const char *const report_overview_kinds[];
@@ -35,3 +35,6 @@ json_t *report_json_row(const struct table *table, const struct value *row, cons
 /* Arrays of {"reason", "count", "places", "first"} with equal reasons merged, and of {"text", "weight"}. */
 json_t *report_gaps(struct run *run);
 json_t *report_findings(struct run *run);
+
+/* An object of texts by key. */
+json_t *report_facts(struct run *run);

@@ -3,8 +3,6 @@
 
 #include "run/run_internal.h"
 
-#define MAX_SOURCE_BYTES (64 << 20)
-
 static int64_t insert_row(struct run *run, sqlite3_stmt *insert)
 {
     run_step(run, insert);
@@ -100,7 +98,7 @@ int64_t run_source_file(struct run *run, const char *path)
     g_autofree char *hash = NULL;
     gsize size;
     struct stat file;
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size <= MAX_SOURCE_BYTES &&
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size <= RUN_MAX_SOURCE_BYTES &&
         g_file_get_contents(path, &text, &size, NULL))
         hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, size);
 

@@ -14,6 +14,7 @@
 #include "run/metric.h"
 
 #define RUN_FORMAT_VERSION 1
+#define RUN_MAX_SOURCE_BYTES (64 << 20)
 
 struct run;
 typedef int64_t item_id;

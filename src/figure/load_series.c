@@ -1,0 +1,349 @@
+/* From a series to a grid: which rows go together, how many bins, and what value each cell shows. */
+#include <string.h>
+
+#include "figure/load.h"
+
+enum {
+    MAX_CELLS = 1 << 21, /* bounds the memory and the time of one panel */
+    MAX_LINES = 256,     /* more rows than this, as lines or stacked, are folded */
+    MAX_POINTS = 20000,  /* of one metric against another */
+    MAX_LINE_POINTS = 40000,
+    PIXELS_PER_BAR = 3,
+    MARGINS_ESTIMATE = 140, /* the plot's width is known only after loading */
+};
+
+static const double NS_PER_SECOND = 1e9;
+
+/* How the series' rows map to the grid's. */
+struct grouping {
+    int32_t *groups;   /* by row number, as series_query takes it */
+    GArray *members;   /* guint for each group: how many rows it has */
+    GPtrArray *labels; /* for each group */
+    bool sums;         /* a group shows the sum of its rows; otherwise their mean */
+    size_t fold;       /* how many neighbours share a row of the grid */
+};
+
+static enum plot_type default_type(const struct series *series, enum unit_mode units)
+{
+    static const enum plot_type TYPES[] = {[SERIES_SCALAR] = PLOT_LINE,
+                                           [SERIES_UNITS] = PLOT_HEATMAP,
+                                           [SERIES_STACKED] = PLOT_STACKED,
+                                           [SERIES_POINTS] = PLOT_SCATTER};
+    return units == UNITS_SUM || units == UNITS_MEAN ? PLOT_LINE : TYPES[series->spec.layout];
+}
+
+static const char *axis_singular(enum series_axis axis)
+{
+    static const char *const WORDS[] = {[SERIES_AXIS_NS] = "s",
+                                        [SERIES_AXIS_CYCLES] = "cycle",
+                                        [SERIES_AXIS_INSTRUCTIONS] = "instruction",
+                                        [SERIES_AXIS_ACCESSES] = "access",
+                                        [SERIES_AXIS_LAUNCHES] = "launch",
+                                        [SERIES_AXIS_BYTES] = "byte"};
+    G_STATIC_ASSERT(G_N_ELEMENTS(WORDS) == SERIES_AXIS_COUNT);
+    return WORDS[axis];
+}
+
+static void name_values(struct scene *scene, struct panel *panel)
+{
+    const struct series_spec *spec = &panel->series->spec;
+    const char *unit = scene_text(scene, "%s", dataset_series_metric(panel->dataset, panel->series)->unit);
+    for (int i = 0; i < panel->derivative; i++)
+        unit = scene_text(scene, "%s/%s", *unit ? unit : "1", axis_singular(spec->axis));
+    panel->value_unit = panel->value_label = unit;
+    panel->value_notation = notation_for_unit(unit);
+    if (panel->value_notation == NOTATION_TIME)
+        panel->value_label = "time";
+
+    static const char *const UNIT_NOTES[] = {
+        [UNITS_EACH] = "", [UNITS_GROUP] = "", [UNITS_SUM] = ", sum", [UNITS_MEAN] = ", mean"};
+    const char *order = panel->derivative > 1 ? scene_text(scene, ", derivative %d", panel->derivative) : ", dy/dx";
+    panel->title = scene_text(scene, "%s%s%s", dataset_series_name(panel->dataset, panel->series),
+                              UNIT_NOTES[panel->subplot->units], panel->derivative ? order : "");
+    const char *rows = spec->row_label ? spec->row_label : "";
+    int length = (int)(panel->subplot->units == UNITS_GROUP ? strcspn(rows, ".") : strlen(rows));
+    panel->row_label = scene_text(scene, "%.*s", length, rows);
+}
+
+static bool note_first_x(void *first, int64_t x_begin, int64_t x_end, const double *values)
+{
+    *(double *)first = (double)x_end;
+    return x_end <= 0;
+}
+
+bool open_series(struct loader *loader, struct panel *panel)
+{
+    const struct subplot *subplot = panel->subplot;
+    struct dataset *dataset = panel->dataset;
+    struct series *series = dataset_find_series(dataset, subplot->metric);
+    if (!series || (subplot->against && !dataset_find_series(dataset, subplot->against))) {
+        set_missing(panel, scene_text(loader->scene, "%s has no series \"%s\"", dataset->name,
+                                      series ? subplot->against : subplot->metric));
+        return true;
+    }
+    if (!series->rows && !series_load_rows(dataset->run, series, loader->err))
+        return false;
+    panel->series = series;
+    panel->type = subplot->type == PLOT_AUTO ? default_type(series, subplot->units) : subplot->type;
+    /* The growth of a working set is of less interest than its size, and it does not add up as a count does. */
+    bool is_count =
+        series->spec.kind == SERIES_TOTAL && dataset_series_metric(dataset, series)->combine != COMBINE_NONE;
+    panel->derivative = subplot->derivative == DERIVATIVE_AUTO ? is_count : subplot->derivative;
+    panel->blank_zeros = series->spec.absent_is_zero;
+    name_values(loader->scene, panel);
+
+    struct interval extent = {(double)series->spec.x_start, (double)series->x_end};
+    panel->prefers_log_x = series->spec.axis == SERIES_AXIS_BYTES;
+    panel->marks_ends = panel->prefers_log_x || (series->spec.kind == SERIES_TOTAL && panel->derivative == 0);
+    if (panel->prefers_log_x &&
+        !series_scan(dataset->run, series, INT64_MIN, INT64_MAX, note_first_x, &extent.min, loader->err))
+        return false;
+    bool has_own_axis = panel->type == PLOT_HISTOGRAM ||
+                        (subplot->against && (panel->type == PLOT_LINE || panel->type == PLOT_SCATTER));
+    if (!has_own_axis)
+        set_time_axis(loader, panel, series_axis_name(series->spec.axis), extent);
+    return true;
+}
+
+/* Numbers the groups in the order of the rows' positions, and returns the label of each. */
+static GPtrArray *group_rows(struct scene *scene, const struct series *series, enum unit_mode units, int32_t *groups)
+{
+    GPtrArray *labels = g_ptr_array_new();
+    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+    g_autofree uint32_t *order = series_row_order(series);
+    for (uint32_t i = 0; i < series->row_count; i++) {
+        const char *name = series->rows[order[i]].name ? series->rows[order[i]].name : "";
+        bool is_path = series->spec.row_label && strstr(series->spec.row_label, "line") && strrchr(name, '/');
+        name = is_path ? strrchr(name, '/') + 1 : name;
+        size_t length = units == UNITS_EACH ? strlen(name) : (units == UNITS_GROUP ? strcspn(name, ".") : 0);
+        const char *label = scene_text(scene, "%.*s", (int)length, name);
+        if (units == UNITS_EACH || !g_hash_table_contains(numbers, label)) {
+            g_hash_table_insert(numbers, (char *)label, GUINT_TO_POINTER(labels->len));
+            g_ptr_array_add(labels, (char *)label);
+        }
+        groups[order[i]] = GPOINTER_TO_INT(g_hash_table_lookup(numbers, label));
+    }
+    return labels;
+}
+
+static size_t most_rows(const struct loader *loader, const struct panel *panel)
+{
+    if (loader->detail == SCENE_SAMPLES || panel->type == PLOT_HISTOGRAM)
+        return SERIES_MAX_ROWS;
+    const struct figure *figure = loader->scene->figure;
+    return panel->rows_on_y ? (size_t)fmax(figure->height / (double)figure->subplot_count, MAX_LINES) : MAX_LINES;
+}
+
+/* Keeps the rows that are in view, and folds neighbours where there are more of them than pixels. */
+static struct grouping make_grouping(struct loader *loader, struct panel *panel)
+{
+    const struct series *series = panel->series;
+    enum unit_mode units = panel->subplot->units;
+    struct grouping grouping = {g_new(int32_t, series->row_count + 1), g_array_new(FALSE, TRUE, sizeof(guint)),
+                                g_ptr_array_new()};
+    g_autoptr(GPtrArray) labels = group_rows(loader->scene, series, units, grouping.groups);
+
+    size_t first = 0, count = labels->len;
+    bool dots_by_row = panel->type == PLOT_SCATTER && !panel->subplot->against && labels->len > 1 &&
+                       (series->spec.layout == SERIES_POINTS || series->spec.absent_is_zero);
+    if (panel->type == PLOT_HEATMAP || dots_by_row) {
+        set_rows(panel, count);
+        first = (size_t)panel->row_span.min;
+        count = MIN((size_t)panel->row_span.max, count) - first;
+    }
+    size_t limit = most_rows(loader, panel);
+    grouping.fold = MAX((count + limit - 1) / limit, 1);
+    bool stacks = panel->type == PLOT_STACKED || panel->type == PLOT_BAR;
+    grouping.sums = units == UNITS_GROUP || units == UNITS_SUM || (units == UNITS_EACH && stacks);
+    for (size_t row = 0; row < count; row += grouping.fold)
+        g_ptr_array_add(grouping.labels, g_ptr_array_index(labels, first + row));
+    g_array_set_size(grouping.members, grouping.labels->len);
+    for (uint32_t row = 0; row < series->row_count; row++) {
+        size_t place = (size_t)grouping.groups[row] - first;
+        grouping.groups[row] = place < count ? (int32_t)(place / grouping.fold) : SERIES_SKIP_ROW;
+        if (place < count)
+            g_array_index(grouping.members, guint, grouping.groups[row])++;
+    }
+    return grouping;
+}
+
+static void grouping_clear(struct grouping *grouping)
+{
+    g_free(grouping->groups);
+    g_array_unref(grouping->members);
+    g_ptr_array_unref(grouping->labels);
+}
+
+static uint32_t most_bins(const struct loader *loader, const struct panel *panel, size_t rows)
+{
+    rows = MAX(rows, 1);
+    double bins = fmax(loader->scene->figure->width - MARGINS_ESTIMATE, MARGINS_ESTIMATE);
+    if (loader->detail == SCENE_SAMPLES || panel->type == PLOT_HISTOGRAM)
+        bins = MAX_CELLS;
+    else if (!*panel->x_unit)
+        bins = (double)MAX_POINTS / (double)rows;
+    else if (panel->type == PLOT_STACKED || panel->type == PLOT_BAR)
+        bins = fmin(bins / PIXELS_PER_BAR, (double)MAX_LINE_POINTS / (double)rows);
+    else if (!panel->rows_on_y)
+        bins = fmin(bins, (double)MAX_LINE_POINTS / (double)rows);
+    return (uint32_t)fmax(fmin(bins, (double)MAX_CELLS / (double)rows), 1);
+}
+
+/* Time is stored in nanoseconds, and rates are wanted per second. */
+static double x_units_per_rate(const struct series *series)
+{
+    return series->spec.axis == SERIES_AXIS_NS ? NS_PER_SECOND : 1;
+}
+
+/* A bin of many samples shows their mean, so that the scale stays the same through every zoom. */
+static void fill_grid(struct grid *grid, const struct series *series, const struct series_bins *bins,
+                      const struct grouping *grouping, bool as_rate)
+{
+    bool as_total = series->spec.kind == SERIES_TOTAL && !as_rate;
+    for (size_t bin = 0; bin < grid->bins; bin++) {
+        grid->begin[bin] = (double)bins->bins[bin].x_begin;
+        grid->end[bin] = (double)bins->bins[bin].x_end;
+        double per_x = x_units_per_rate(series) / (grid->end[bin] - grid->begin[bin]);
+        for (size_t row = 0; row < grid->rows; row++) {
+            const struct series_cell *cell = &bins->cells[bin * grid->rows + row];
+            if (!(cell->count > 0))
+                continue;
+            double members = g_array_index(grouping->members, guint, row);
+            double mean = as_rate ? cell->sum * per_x / members : cell->sum / cell->count;
+            if (as_total)
+                mean = bins->totals[bin * grid->rows + row] / members;
+            size_t at = row * grid->bins + bin;
+            grid->values[at] = grouping->sums ? mean * members : mean;
+            if (grid->low) {
+                double factor = as_rate ? per_x * (double)bins->bins[bin].samples : 1;
+                grid->low[at] = cell->min * factor;
+                grid->high[at] = cell->max * factor;
+            }
+        }
+    }
+}
+
+/* The first bin has nothing before it, so its slope is unknown. */
+static void differentiate(struct grid *grid, double x_units)
+{
+    for (size_t row = 0; row < grid->rows; row++) {
+        double *values = grid_row(grid, row);
+        for (size_t bin = grid->bins; bin-- > 0;)
+            values[bin] = bin ? (values[bin] - values[bin - 1]) * x_units / (grid->end[bin] - grid->end[bin - 1]) : NAN;
+    }
+}
+
+static int64_t count_samples(const struct series_bins *bins)
+{
+    int64_t samples = 0;
+    for (uint32_t bin = 0; bin < bins->bin_count; bin++)
+        samples += bins->bins[bin].samples;
+    return samples;
+}
+
+/* Returns how many samples went into the grid, or -1. */
+static int64_t read_grid(struct loader *loader, struct panel *panel, const struct series *series,
+                         const struct grouping *grouping, struct series_query query, int derivative, struct grid *grid)
+{
+    query.groups = grouping->groups;
+    query.group_count = grouping->labels->len;
+    struct series_bins *bins = series_read_bins(panel->dataset->run, series, &query, loader->err);
+    if (!bins)
+        return -1;
+    int64_t samples = count_samples(bins);
+    grid_init(grid, grouping->labels->len, bins->bin_count);
+    g_ptr_array_extend(grid->labels, grouping->labels, NULL, NULL);
+
+    bool is_total = series->spec.kind == SERIES_TOTAL;
+    bool extremes_apply = grid->rows == series->row_count && derivative == (is_total ? 1 : 0);
+    if (extremes_apply && samples > bins->bin_count && panel->type == PLOT_LINE && *panel->x_unit) {
+        grid->low = g_memdup2(grid->values, grid->rows * grid->bins * sizeof(double));
+        grid->high = g_memdup2(grid->values, grid->rows * grid->bins * sizeof(double));
+    }
+    fill_grid(grid, series, bins, grouping, is_total && derivative > 0);
+    for (int order = is_total ? 1 : 0; order < derivative; order++)
+        differentiate(grid, x_units_per_rate(series));
+    series_bins_free(bins);
+    return samples;
+}
+
+/* Replaces each bin's x by the value that another series, summed over its rows, has there. */
+static bool plot_against(struct loader *loader, struct panel *panel, struct series_query query)
+{
+    struct series *other = dataset_find_series(panel->dataset, panel->subplot->against);
+    if (other->spec.axis != panel->series->spec.axis)
+        return error_set(loader->err, "%s and %s are not sampled along the same axis", panel->subplot->metric,
+                         other->spec.metric);
+    struct grouping all = {g_new0(int32_t, other->row_count + 1), g_array_new(FALSE, FALSE, sizeof(guint)),
+                           g_ptr_array_new(), true};
+    g_array_append_val(all.members, other->row_count);
+    g_ptr_array_add(all.labels, "");
+    struct grid xs = {0};
+    bool ok = read_grid(loader, panel, other, &all, query, 0, &xs) >= 0;
+
+    struct grid *grid = &panel->grid;
+    struct interval extent = INTERVAL_EMPTY;
+    for (size_t bin = 0, at = 0; ok && bin < grid->bins; bin++) {
+        while (at < xs.bins && xs.end[at] < grid->end[bin])
+            at++;
+        grid->begin[bin] = grid->end[bin] = at < xs.bins ? xs.values[at] : NAN;
+        interval_include(&extent, grid->end[bin]);
+        for (size_t row = 0; isnan(grid->end[bin]) && row < grid->rows; row++)
+            grid_row(grid, row)[bin] = NAN;
+    }
+    const double padding = 0.03;
+    double room = (extent.max - extent.min) * padding;
+    panel->x_label = dataset_series_name(panel->dataset, other);
+    panel->x_notation = notation_for_unit(dataset_series_metric(panel->dataset, other)->unit);
+    panel->prefers_log_x = false;
+    set_own_axis(panel, (struct interval){extent.min - room, extent.max + room});
+    grid_clear(&xs);
+    grouping_clear(&all);
+    return ok;
+}
+
+/* Plots with an axis of their own show the samples in the figure's range of time. A line takes a sample more at each
+ * side, to run off the edges. */
+static struct interval range_to_read(const struct loader *loader, const struct panel *panel)
+{
+    const struct series *series = panel->series;
+    if (!*panel->x_unit) {
+        bool applies = !loader->shared_unit || strcmp(loader->shared_unit, series_axis_name(series->spec.axis)) == 0;
+        return applies ? loader->scene->figure->x.range : (struct interval){NAN, NAN};
+    }
+    struct interval range = panel->x.range;
+    double sample_width = ((double)series->x_end - (double)series->spec.x_start) / (double)MAX(series->samples, 1);
+    if (panel->prefers_log_x)
+        range.min--;
+    else if (panel->type == PLOT_LINE && loader->detail == SCENE_PIXELS)
+        range = (struct interval){range.min - sample_width, range.max + sample_width};
+    return range;
+}
+
+bool load_series(struct loader *loader, struct panel *panel)
+{
+    struct grouping grouping = make_grouping(loader, panel);
+    struct series_query query =
+        series_query_for(range_to_read(loader, panel), most_bins(loader, panel, grouping.labels->len));
+    int64_t samples = 0;
+    if (grouping.labels->len)
+        samples = read_grid(loader, panel, panel->series, &grouping, query, panel->derivative, &panel->grid);
+    grouping_clear(&grouping);
+    if (samples <= 0) {
+        panel->message = "no samples in this range";
+        return samples == 0;
+    }
+
+    bool binned = samples > (int64_t)panel->grid.bins;
+    if (panel->type == PLOT_HISTOGRAM) {
+        double per_bin = (double)samples / (double)panel->grid.bins;
+        make_histogram(loader, panel);
+        if (binned)
+            panel->value_label = scene_text(loader->scene, "means of %.0f samples", per_bin);
+        return true;
+    }
+    if (binned && loader->detail == SCENE_SAMPLES)
+        return error_set(loader->err, "%s has more than %d values in this range; zoom in, or use `memlens export`",
+                         panel->title, MAX_CELLS);
+    return *panel->x_unit || plot_against(loader, panel, query);
+}

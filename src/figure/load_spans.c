@@ -1,0 +1,69 @@
+#include "figure/load.h"
+#include "figure/timeline.h"
+
+/* Spans narrower than this many pixels merge with neighbours as close. */
+static const double MERGE_PIXELS = 1.5;
+
+static const struct timeline_axis *axis_of(const struct panel *panel, const char *unit)
+{
+    return timeline_find_axis(dataset_timeline(panel->dataset), unit);
+}
+
+void open_spans(struct loader *loader, struct panel *panel)
+{
+    const struct timeline_axis *axis = axis_of(panel, loader->shared_unit);
+    axis = axis ? axis : axis_of(panel, NULL);
+    if (axis)
+        set_time_axis(loader, panel, axis->unit, axis->extent);
+    else
+        set_missing(panel,
+                    scene_text(loader->scene, "%s has no kernels, copies or ranges in time", panel->dataset->name));
+}
+
+static void add_boxes(const struct loader *loader, const struct panel *panel, const GArray *spans, size_t lane,
+                      GArray *boxes)
+{
+    struct interval range = panel->x.range;
+    double grain = (range.max - range.min) / loader->scene->figure->width * MERGE_PIXELS;
+    bool merges = loader->detail == SCENE_PIXELS;
+    struct box *last = NULL;
+    for (guint i = 0; i < spans->len; i++) {
+        const struct timeline_span *span = &g_array_index(spans, struct timeline_span, i);
+        struct box box = {(double)span->start, (double)span->stop, lane, 1, span->color, span->item, span->name};
+        if (box.begin > range.max)
+            break;
+        if (box.end < range.min || (box.end == range.min && box.begin < box.end))
+            continue;
+        /* A merged box stays as narrow as the grain, so the colours of a dense stretch still show its pattern. */
+        if (merges && last && box.begin - last->begin < grain && box.end - last->end < grain) {
+            last->end = fmax(last->end, box.end);
+            last->count++;
+        } else {
+            g_array_append_val(boxes, box);
+            last = &g_array_index(boxes, struct box, boxes->len - 1);
+        }
+    }
+}
+
+void load_spans(struct loader *loader, struct panel *panel)
+{
+    const GArray *lanes = axis_of(panel, panel->x_unit)->lanes;
+    set_rows(panel, lanes->len);
+    size_t first = (size_t)panel->row_span.min;
+    grid_init(&panel->grid, (size_t)panel->row_span.max - first, 0);
+    panel->boxes = g_array_new(FALSE, FALSE, sizeof(struct box));
+    for (size_t row = 0; row < panel->grid.rows; row++) {
+        const struct lane *lane = &g_array_index(lanes, struct lane, first + row);
+        g_ptr_array_add(panel->grid.labels, (char *)lane->track);
+        add_boxes(loader, panel, lane->spans, row, panel->boxes);
+    }
+}
+
+void load_launches(struct loader *loader, struct panel *panel)
+{
+    const struct timeline_axis *axis = axis_of(panel, panel->x_unit);
+    if (!axis || axis->launches->len == 0)
+        return;
+    panel->launches = g_array_new(FALSE, FALSE, sizeof(struct box));
+    add_boxes(loader, panel, axis->launches, 0, panel->launches);
+}

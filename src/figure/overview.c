@@ -1,0 +1,126 @@
+#include "figure/overview.h"
+
+#include <string.h>
+
+#include "analysis/table.h"
+#include "figure/timeline.h"
+
+enum { MAX_SUBPLOTS = 5, MAX_RANKINGS = 3, MAX_ITEMS_IN_TABLE = 200000 };
+
+/* Together these tell whether a simulated run is bound by memory. */
+static const char *const SIMULATOR_METRICS[] = {"IPC", "shaderInsn", "averagemflatency", "dramUtil",
+                                                "WarpDivergenceBreakdown"};
+
+static const char *const LEADING_KINDS[] = {"rank", "level", "kernel", "object", "range", "function", "line", NULL};
+/* These are read in the source view and on the timeline. */
+static const char *const UNLISTED_KINDS[] = {"instruction", "span", "mark", NULL};
+
+static bool is_small_enough(struct run *run, const char *kind)
+{
+    sqlite3_stmt *query = run_statement(run, "SELECT 1 FROM items WHERE kind = ? LIMIT 1 OFFSET ?");
+    sqlite3_bind_text(query, 1, kind, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_int(query, 2, MAX_ITEMS_IN_TABLE);
+    bool more = run_step(run, query);
+    sqlite3_reset(query);
+    return !more;
+}
+
+char **overview_kinds(struct run *run)
+{
+    g_auto(GStrv) present = table_kinds(run);
+    g_autoptr(GStrvBuilder) kinds = g_strv_builder_new();
+    for (const char *const *kind = LEADING_KINDS; *kind; kind++)
+        if (g_strv_contains((const char *const *)present, *kind))
+            g_strv_builder_add(kinds, *kind);
+    for (char **kind = present; *kind; kind++)
+        if (!g_strv_contains(LEADING_KINDS, *kind) && !g_strv_contains(UNLISTED_KINDS, *kind) &&
+            is_small_enough(run, *kind))
+            g_strv_builder_add(kinds, *kind);
+    return g_strv_builder_end(kinds);
+}
+
+bool overview_keeps_order(const char *kind)
+{
+    static const char *const KINDS[] = {"rank", "process", "thread", "core", "level", NULL};
+    return g_strv_contains(KINDS, kind);
+}
+
+static int prominence(const struct metric *metric)
+{
+    return metric->ranks ? 2 : metric->headline;
+}
+
+int *overview_columns(const struct table *table)
+{
+    int *columns = g_new(int, table_width(table) + 1);
+    size_t count = 0;
+    for (int wanted = 2; wanted >= 0; wanted--)
+        for (size_t i = 0; i < table_width(table); i++)
+            if (table_column(table, i)->kind != METRIC_LABEL && prominence(table_column(table, i)) == wanted)
+                columns[count++] = (int)i;
+    columns[count] = -1;
+    return columns;
+}
+
+static void add_series(json_t *subplots, const char *name)
+{
+    if (json_array_size(subplots) < MAX_SUBPLOTS)
+        json_array_append_new(subplots, json_pack("{ss}", "metric", name));
+}
+
+/* The first series of each layout, and then further ones while there is room, all on one axis and in the run's order.
+ */
+static void add_varied_series(struct dataset *dataset, json_t *subplots, enum series_axis axis)
+{
+    const GPtrArray *all = dataset->series;
+    g_autofree bool *chosen = g_new0(bool, all->len);
+    bool layout_seen[SERIES_LAYOUT_COUNT] = {0};
+    size_t room = MAX_SUBPLOTS - json_array_size(subplots);
+    for (int pass = 0; pass < 2; pass++) {
+        for (guint i = 0; i < all->len && room; i++) {
+            const struct series_spec *spec = &((const struct series *)g_ptr_array_index(all, i))->spec;
+            if (chosen[i] || spec->axis != axis || (pass == 0 && layout_seen[spec->layout]))
+                continue;
+            chosen[i] = layout_seen[spec->layout] = true;
+            room--;
+        }
+    }
+    for (guint i = 0; i < all->len; i++)
+        if (chosen[i])
+            add_series(subplots, g_ptr_array_index(dataset->series_names, i));
+}
+
+static void add_rankings(struct dataset *dataset, json_t *subplots)
+{
+    g_auto(GStrv) kinds = overview_kinds(dataset->run);
+    for (char **kind = kinds; *kind && json_array_size(subplots) < MAX_RANKINGS; kind++) {
+        struct table *table = table_open(dataset->run, *kind);
+        g_autofree int *columns = overview_columns(table);
+        if (columns[0] >= 0)
+            json_array_append_new(subplots, json_pack("{ss ss ss}", "type", "ranking", "by", *kind, "metric",
+                                                      table_column(table, (size_t)columns[0])->name));
+        table_close(table);
+    }
+}
+
+json_t *overview_figure(struct dataset *dataset)
+{
+    json_t *subplots = json_array();
+    const struct series *first = dataset->series->len ? g_ptr_array_index(dataset->series, 0) : NULL;
+    const char *unit = first ? series_axis_name(first->spec.axis) : NULL;
+    const struct timeline_axis *spans = timeline_find_axis(dataset_timeline(dataset), unit);
+    /* One lane of kernels needs no subplot: the strip above the first series shows it. */
+    if (spans && (!first || spans->lanes->len > 1 || spans->launches->len < spans->span_count))
+        json_array_append_new(subplots, json_pack("{ss}", "type", "spans"));
+
+    if (dataset_find_series(dataset, "shaderInsn")) {
+        for (size_t i = 0; i < G_N_ELEMENTS(SIMULATOR_METRICS); i++)
+            if (dataset_find_series(dataset, SIMULATOR_METRICS[i]))
+                add_series(subplots, SIMULATOR_METRICS[i]);
+    } else if (first) {
+        add_varied_series(dataset, subplots, first->spec.axis);
+    } else {
+        add_rankings(dataset, subplots);
+    }
+    return json_pack("{so}", "subplots", subplots);
+}

@@ -1,0 +1,337 @@
+#include "serve/session.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "formats/import.h"
+#include "formats/importer.h"
+#include "serve/access.h"
+#include "serve/import_job.h"
+
+#define RUN_SUFFIX ".mlens"
+#define SIMULATOR_LOG_PREFIX "gpgpusim_visualizer"
+
+enum { MAX_OPEN_RUNS = 64, HEAD_BYTES = 100 };
+
+static void free_run(void *pointer)
+{
+    struct session_run *run = pointer;
+    g_clear_pointer(&run->job, import_job_free);
+    g_free(run->name);
+    g_strfreev(run->paths);
+    g_free(run->scratch);
+    g_free(run);
+}
+
+struct session *session_new(void)
+{
+    struct session *session = g_new(struct session, 1);
+    *session = (struct session){g_ptr_array_new_with_free_func(free_run),
+                                g_ptr_array_new_with_free_func((GDestroyNotify)dataset_close),
+                                g_ptr_array_new_with_free_func(g_free)};
+    return session;
+}
+
+/* The folder holds only files, among them whatever a cancelled import left. */
+static void remove_scratch_folder(const char *folder)
+{
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_unlink(path);
+    }
+    g_rmdir(folder);
+}
+
+void session_free(struct session *session)
+{
+    g_ptr_array_unref(session->runs);
+    g_ptr_array_unref(session->datasets);
+    g_ptr_array_unref(session->roots);
+    if (session->scratch_folder)
+        remove_scratch_folder(session->scratch_folder);
+    g_free(session->scratch_folder);
+    g_free(session);
+}
+
+static const char *file_of(const struct session_run *run)
+{
+    return run->scratch ? run->scratch : run->paths[0];
+}
+
+static void replace_dataset(struct session *session, size_t number, struct dataset *dataset)
+{
+    dataset_close(g_ptr_array_index(session->datasets, number));
+    g_ptr_array_index(session->datasets, number) = dataset;
+    session->generation++;
+}
+
+static bool reopen(struct session *session, size_t number)
+{
+    struct session_run *run = g_ptr_array_index(session->runs, number);
+    stat(file_of(run), &run->opened);
+    struct dataset *dataset = dataset_open(file_of(run), run->name, &run->failure);
+    if (dataset) {
+        replace_dataset(session, number, dataset);
+        run->version++;
+    }
+    return dataset != NULL;
+}
+
+/* The name counts too, so that a damaged run file is reported as that. */
+static bool names_run_file(const char *path)
+{
+    char head[HEAD_BYTES];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
+    if (fd >= 0)
+        close(fd);
+    return (size > 0 && run_recognizes(head, (size_t)size)) || g_str_has_suffix(path, RUN_SUFFIX);
+}
+
+/* Sweeps keep files of one name in many folders, so a name that is taken gets its folder's in front. */
+static char *name_for(const struct session *session, const char *path)
+{
+    char *name = g_filename_display_basename(path);
+    for (guint i = 0; i < session->runs->len; i++) {
+        const struct session_run *other = g_ptr_array_index(session->runs, i);
+        if (!other->removed && strcmp(other->name, name) == 0) {
+            g_autofree char *folder = g_path_get_dirname(path);
+            g_autofree char *folder_name = g_filename_display_basename(folder);
+            g_autofree char *taken = name;
+            return g_build_filename(folder_name, taken, NULL);
+        }
+    }
+    return name;
+}
+
+static bool start_import(struct session *session, size_t number, struct error *err)
+{
+    struct session_run *run = g_ptr_array_index(session->runs, number);
+    g_autoptr(GError) problem = NULL;
+    if (!session->scratch_folder && !(session->scratch_folder = g_dir_make_tmp("memlens-view-XXXXXX", &problem)))
+        return error_set(err, "%s; set TMPDIR to a directory with room", problem->message);
+    if (!run->scratch)
+        run->scratch = g_strdup_printf("%s/%zu" RUN_SUFFIX, session->scratch_folder, number);
+    run->job = import_job_start(run->paths, run->scratch, err);
+    return run->job != NULL;
+}
+
+/* Takes ownership of `paths`. */
+static bool add_run(struct session *session, char **paths, struct error *err)
+{
+    size_t open_count = 0;
+    for (guint i = 0; i < session->runs->len; i++)
+        open_count += !((struct session_run *)g_ptr_array_index(session->runs, i))->removed;
+    struct session_run *run = g_new(struct session_run, 1);
+    *run = (struct session_run){.name = name_for(session, paths[0]), .paths = paths};
+    size_t number = session->runs->len;
+    g_ptr_array_add(session->runs, run);
+    g_ptr_array_add(session->datasets, NULL);
+
+    bool ok;
+    if (open_count >= MAX_OPEN_RUNS)
+        ok = error_set(err, "%s: at most %d runs can be open; `memlens merge` joins many", paths[0], MAX_OPEN_RUNS);
+    else if (!paths[1] && names_run_file(paths[0]))
+        ok = reopen(session, number) || error_set(err, "%s", run->failure.text);
+    else
+        ok = start_import(session, number, err);
+    run->removed = !ok;
+    return ok;
+}
+
+static char **only(const char *path)
+{
+    return g_strdupv((char *[]){(char *)path, NULL});
+}
+
+/* A directory stands for the run files in it, and for one import of all else if it has none or holds a simulation. */
+static bool add_directory(struct session *session, const char *folder, struct error *err)
+{
+    g_autoptr(GPtrArray) names = access_list(folder, err);
+    if (!names)
+        return false;
+    g_autoptr(GPtrArray) run_files = g_ptr_array_new_with_free_func(g_free);
+    bool has_log = false;
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = g_ptr_array_index(names, i);
+        has_log |= g_str_has_prefix(name, SIMULATOR_LOG_PREFIX);
+        if (g_str_has_suffix(name, RUN_SUFFIX))
+            g_ptr_array_add(run_files, g_build_filename(folder, name, NULL));
+    }
+    bool ok = (!has_log && run_files->len) || add_run(session, only(folder), err);
+    for (guint i = 0; ok && i < run_files->len; i++) {
+        g_autofree char *real = access_resolve(session->roots, g_ptr_array_index(run_files, i), err);
+        ok = real && add_run(session, only(real), err);
+    }
+    return ok;
+}
+
+static bool add_paths(struct session *session, char **paths, struct error *err)
+{
+    if (!paths[1] && g_file_test(paths[0], G_FILE_TEST_IS_DIR))
+        return add_directory(session, paths[0], err);
+    return add_run(session, g_strdupv(paths), err);
+}
+
+bool session_add(struct session *session, const char *path, struct error *err)
+{
+    g_autofree char *real = access_resolve(session->roots, path, err);
+    if (!real || !add_paths(session, (char *[]){real, NULL}, err))
+        return false;
+    recent_add(real);
+    return true;
+}
+
+/* Files that are to make one run. */
+struct group {
+    GPtrArray *paths;     /* the first one names the run */
+    GPtrArray *importers; /* of the files that hold measurements */
+};
+
+static bool add_group(struct session *session, struct group *group, struct error *err)
+{
+    g_ptr_array_add(group->paths, NULL);
+    bool ok = group->paths->len == 1 || add_paths(session, (char **)group->paths->pdata, err);
+    g_ptr_array_set_size(group->paths, 0);
+    g_ptr_array_set_size(group->importers, 0);
+    return ok;
+}
+
+static bool fits_group(const struct group *group, const struct importer *importer)
+{
+    for (guint i = 0; i < group->importers->len; i++) {
+        const struct importer *other = g_ptr_array_index(group->importers, i);
+        bool other_tool = other->tool && importer->tool && strcmp(other->tool, importer->tool) != 0;
+        if (other_tool || (other == importer && importer->role != IMPORT_SEVERAL))
+            return false;
+    }
+    return true;
+}
+
+/* A log, its line statistics, its PTX and its source make one run; a second log starts the next. */
+static bool add_to_group(struct session *session, struct group *group, const char *path, struct error *err)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR) || names_run_file(path))
+        return add_group(session, group, err) && add_paths(session, (char *[]){(char *)path, NULL}, err);
+    const struct importer *importer = import_detect(path);
+    bool measures = importer && importer->role != IMPORT_COMPANION;
+    if (measures && !fits_group(group, importer) && !add_group(session, group, err))
+        return false;
+    g_ptr_array_insert(group->paths, measures && group->importers->len == 0 ? 0 : -1, g_strdup(path));
+    if (measures)
+        g_ptr_array_add(group->importers, (void *)importer);
+    return true;
+}
+
+bool session_add_operands(struct session *session, char **paths, struct error *err)
+{
+    g_autoptr(GPtrArray) group_paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) group_importers = g_ptr_array_new();
+    struct group group = {group_paths, group_importers};
+    for (; *paths; paths++) {
+        g_autofree char *real =
+            access_allow(session->roots, *paths, err) ? access_resolve(session->roots, *paths, err) : NULL;
+        if (!real || !add_to_group(session, &group, real, err))
+            return false;
+    }
+    return add_group(session, &group, err);
+}
+
+struct session_run *session_find(struct session *session, json_int_t number, struct error *err)
+{
+    struct session_run *run =
+        number >= 0 && number < session->runs->len ? g_ptr_array_index(session->runs, number) : NULL;
+    if (run && !run->removed)
+        return run;
+    error_format(err, "run %" JSON_INTEGER_FORMAT " is not loaded", number);
+    return NULL;
+}
+
+void session_remove(struct session *session, size_t number)
+{
+    struct session_run *run = g_ptr_array_index(session->runs, number);
+    g_clear_pointer(&run->job, import_job_free);
+    replace_dataset(session, number, NULL);
+    if (run->scratch)
+        g_unlink(run->scratch);
+    run->removed = true;
+}
+
+static bool file_changed(const struct session_run *run)
+{
+    struct stat now;
+    return stat(file_of(run), &now) != 0 || now.st_ino != run->opened.st_ino || now.st_size != run->opened.st_size ||
+           memcmp(&now.st_mtim, &run->opened.st_mtim, sizeof now.st_mtim) != 0;
+}
+
+/* An update runs in this process: it is short, and no figure can then see the file half changed. */
+void session_refresh(struct session *session, size_t number)
+{
+    struct session_run *run = g_ptr_array_index(session->runs, number);
+    if (run->job)
+        return;
+    run->failure.text[0] = '\0';
+    struct import_request request = {
+        .paths = (const char *const *)run->paths, .output = run->scratch, .overwrite = true, .update = true};
+    bool changed = false;
+    if (run->scratch && run->version == 0)
+        start_import(session, number, &run->failure);
+    else if (run->scratch ? import_run(&request, &changed, &run->failure) && changed : file_changed(run))
+        reopen(session, number);
+}
+
+double session_poll(struct session *session)
+{
+    double least = INFINITY;
+    for (guint number = 0; number < session->runs->len; number++) {
+        struct session_run *run = g_ptr_array_index(session->runs, number);
+        if (run->job && import_job_ended(run->job, &run->failure)) {
+            g_clear_pointer(&run->job, import_job_free);
+            if (!run->failure.text[0])
+                reopen(session, number);
+        }
+        if (run->job)
+            least = fmin(least, import_job_progress(run->job));
+    }
+    return isinf(least) ? -1 : least;
+}
+
+void session_release(struct session *session)
+{
+    for (guint i = 0; i < session->datasets->len; i++) {
+        struct dataset *dataset = g_ptr_array_index(session->datasets, i);
+        for (sqlite3_stmt *query = NULL; dataset && (query = sqlite3_next_stmt(run_db(dataset->run), query));)
+            sqlite3_reset(query);
+    }
+}
+
+json_t *session_describe(struct session *session)
+{
+    session_poll(session);
+    json_t *list = json_array();
+    for (guint number = 0; number < session->runs->len; number++) {
+        const struct session_run *run = g_ptr_array_index(session->runs, number);
+        if (run->removed)
+            continue;
+        g_autofree char *path = g_filename_display_name(run->paths[0]);
+        g_autofree char *failure = g_utf8_make_valid(run->failure.text, -1);
+        const char *status = run->job ? "importing" : (*failure ? "failed" : "ready");
+        json_array_append_new(list,
+                              json_pack("{si ss ss ss sf ss si}", "id", number, "name", run->name, "path", path,
+                                        "status", status, "progress", run->job ? import_job_progress(run->job) : 1,
+                                        "error", failure, "version", run->version));
+    }
+    return list;
+}
+
+const char **session_folders(const struct session *session)
+{
+    const char **folders = g_new0(const char *, session->roots->len + 1);
+    for (guint i = 0; i < session->roots->len; i++)
+        folders[i] = g_ptr_array_index(session->roots, i);
+    return folders;
+}
