@@ -102,10 +102,13 @@ enum stream_event {
     STREAM_EVENT_SYSCALL,
     /* It is back, and this is drained at once. Argument: the call's number; payload: the result. */
     STREAM_EVENT_SYSCALL_END,
-    /* A heap block now exists. Payload: address, size, return address of the call. Only when heap events are on. */
+    /* A heap block now exists. Payload: address, size, the block that the call returns to. Argument: whether the
+     * thread is being measured. Only under --detail. */
     STREAM_EVENT_ALLOCATE,
     /* Payload: address. */
     STREAM_EVENT_FREE,
+    /* Argument: the NVTX path (nvtx/hooks.h) that the thread is on from here. */
+    STREAM_EVENT_PATH,
 };
 
 /* `count` elements of `size` bytes. Each element reads, then writes, as `kind` says; then both addresses move on. */
@@ -142,7 +145,28 @@ struct stream_process {
     const void *settings;              /* the bytes that the command gave for this consumer */
     size_t settings_size;
     uint32_t pid;
+    bool replayed; /* from a saved trace: one thread makes all calls, so waiting for another is in vain */
+    /* Adds to a log that the command can read back in order. The consumer keeps calls from overlapping. */
+    void (*append)(const struct stream_process *process, const void *data, size_t size);
 };
+
+/* Calls `on_block` with each block and its addresses, and `on_event` with each event's first word and its payload. */
+static inline __attribute__((always_inline)) void
+stream_walk(const struct stream_block *blocks, const uint64_t *words, size_t count, void *context,
+            void (*on_block)(void *context, const struct stream_block *block, const uint64_t *addresses),
+            void (*on_event)(void *context, uint64_t word, const uint64_t *payload))
+{
+    for (const uint64_t *end = words + count; words < end;) {
+        uint64_t word = *words++;
+        if (__builtin_expect(stream_event_type(word), 0)) {
+            on_event(context, word, words);
+            words += stream_event_words(word);
+        } else {
+            on_block(context, &blocks[word], words);
+            words += blocks[word].access_count;
+        }
+    }
+}
 
 struct stream_output {
     void (*write)(struct stream_output *output, const void *data, size_t size);
@@ -163,6 +187,8 @@ struct stream_consumer {
     /* Writes all results so far, which replace those saved before: about once a second, and with `last` set when the
      * address space is about to end. Other threads may be draining. If an exec fails, the stream goes on after it. */
     void (*save)(void *state, struct stream_output *output, bool last);
+    /* Optional. Frees the state, and that of threads that have not ended, after a replay. */
+    void (*release)(void *state);
 };
 
 #endif
