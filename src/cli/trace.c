@@ -1,0 +1,28 @@
+#include <glib.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/verb.h"
+#include "cpu/interpret/trace.h"
+#include "cpu/interpret/trace_print.h"
+
+static int run_trace(json_t *options, char **operands, struct error *err)
+{
+    uint64_t limit = UINT64_MAX;
+    if (!options_number(options, "top", 1, UINT64_MAX, &limit, err))
+        return EXIT_USAGE;
+    g_autofree char *beside = g_strconcat(operands[0], CPU_TRACE_SUFFIX, NULL);
+    return cpu_trace_print(access(beside, F_OK) == 0 ? beside : operands[0], limit, stdout, err) ? EXIT_SUCCESS
+                                                                                                 : EXIT_FAILURE;
+}
+
+const struct verb trace_verb = {
+    .name = "trace",
+    .operands = "RUN|TRACE",
+    .summary = "print the accesses that `record --trace` saved, as CSV",
+    .example = "memlens trace app.mlens --top 1000",
+    .options = (const struct option_spec[]){{"top", 0, "N", "stop after this many accesses"}, {0}},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_trace,
+};
