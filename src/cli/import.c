@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/gaps.h"
 #include "cli/profilers.h"
 #include "cli/verb.h"
 #include "formats/import.h"
 #include "formats/importer.h"
-#include "report/report.h"
 
 enum {
     QUIET_US = 500000, /* a quick import shows no progress */
@@ -57,11 +57,7 @@ static bool summarize(const char *path, struct error *err)
                      sqlite3_column_int64(query, 1));
     else
         text_message("wrote %s (%s)", path, profiler);
-    json_auto_t *gaps = report_gaps(run);
-    for (size_t i = 0; i < json_array_size(gaps); i++) {
-        g_autofree char *reason = text_printable(json_string_value(json_object_get(json_array_get(gaps, i), "reason")));
-        text_message("missing: %s", reason);
-    }
+    gaps_print(run);
     run_close(run);
     return true;
 }
@@ -98,7 +94,8 @@ static char *default_output(const char *path)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     g_autofree char *name = g_path_get_basename(absolute);
-    g_autoptr(GRegex) endings = g_regex_new("(?<=.)(\\.mlens)?(\\.[A-Za-z][A-Za-z0-9-]*)?(\\.gz)?$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) endings =
+        g_regex_new("(?<=.)(\\.mlens)?(\\.[A-Za-z][A-Za-z0-9-]*)?(\\.gz)?$", G_REGEX_RAW, 0, NULL);
     g_autofree char *stem = g_regex_replace_literal(endings, name, -1, 0, "", 0, NULL);
     return g_strconcat(stem, ".mlens", NULL);
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/verb.h"
-#include "report/report.h"
+#include "report/sweep.h"
 
 #define DEFAULT_ROWS 25
 
@@ -39,6 +39,12 @@ static int run_report(json_t *options, char **operands, struct error *err)
         .sort = options_text(options, "sort", NULL),
         .top = top ? top : G_MAXINT32,
     };
+    enum grid_format sweep_format;
+    if (operands[1])
+        return grid_format_find(format->name, &sweep_format, err) &&
+                       report_sweep(stdout, (const char *const *)operands, sweep_format, &request, err)
+                   ? EXIT_SUCCESS
+                   : EXIT_FAILURE;
     if (!request.by && (request.metrics || request.sort)) {
         error_format(err, "--metric and --sort apply to one table; name it with --by");
         return EXIT_USAGE;
@@ -52,8 +58,8 @@ static int run_report(json_t *options, char **operands, struct error *err)
 
 const struct verb report_verb = {
     .name = "report",
-    .operands = "RUN",
-    .summary = "print a run's numbers",
+    .operands = "RUN...",
+    .summary = "print a run's numbers, or a row for each of several runs",
     .example = "memlens report app.mlens --by line --top 10",
     .options =
         (const struct option_spec[]){
@@ -65,6 +71,6 @@ const struct verb report_verb = {
             {0},
         },
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = -1,
     .run = run_report,
 };

@@ -8,7 +8,7 @@
 
 static const char separators[] = ",;\t|";
 
-enum { MAX_LINES_IN_A_ROW = 64 };
+enum { MAX_LINES_IN_A_ROW = 64, STRAY_VOTES_ONE_IN = 10, SURELY_GROUPED = 1000000, SURE_VOTES = 1000 };
 
 static inline bool is_padding(char c, char separator)
 {
@@ -113,16 +113,17 @@ static char header_separator(const char *line, size_t length, const char *const 
 
 bool csv_has_header(const char *head, const char *const *columns)
 {
-    for (const char *line = head; *line; line += *line == '\n') {
+    for (const char *line = head; *line; line += strspn(line, "\r\n")) {
         size_t length = strcspn(line, "\r\n");
         if (header_separator(line, length, columns))
             return true;
-        line = strchrnul(line + length, '\n');
+        line += length;
     }
     return false;
 }
 
-/* A column of version numbers, such as ncu's CC, has a point in every locale, so the signs are put to a vote. */
+/* A vote, because a text may look like a number of either kind: ncu's CC has a point in every locale, a list a comma.
+ */
 static char find_decimal_sign(struct csv_reader *csv)
 {
     size_t size;
@@ -137,10 +138,13 @@ static char find_decimal_sign(struct csv_reader *csv)
             double value;
             char sign = number_decimal_sign(csv->row.at[column]);
             if (sign && column != version_column && number_parse(csv->row.at[column], sign, &value))
-                (sign == '.' ? &points : &commas)[0]++;
+                *(sign == '.' ? &points : &commas) +=
+                    value >= SURELY_GROUPED && !strchr(csv->row.at[column], sign) ? SURE_VOTES : 1;
         }
     }
     csv->row.count = 0;
+    if (MIN(points, commas) * STRAY_VOTES_ONE_IN > points + commas)
+        return 0;
     if (points + commas > 0)
         return points >= commas ? '.' : ',';
     return csv->separator == ',' ? '.' : 0;
@@ -201,25 +205,33 @@ static char *join_quoted_lines(struct csv_reader *csv, const char *first)
     return csv->joined->str;
 }
 
-static bool is_empty_or_header(const struct csv_reader *csv)
+static bool is_dashes(const char *field)
 {
-    int empty = 0;
-    while (empty < csv->row.count && csv->row.at[empty][0] == '\0')
-        empty++;
+    return *field == '-' && field[strspn(field, "-")] == '\0';
+}
+
+/* Empty rows, the header again, a row of units such as "(bytes)" or "-", and Markdown's fences and rules. */
+static bool holds_no_data(const struct csv_reader *csv)
+{
+    int filler = 0;
+    while (filler < csv->row.count && (strchr("([`", csv->row.at[filler][0]) || is_dashes(csv->row.at[filler])))
+        filler++;
     int same = 0;
     while (same < (int)csv->header->len && strcmp(csv_field(csv, same), csv->header->pdata[same]) == 0)
         same++;
-    return empty == csv->row.count || same == (int)csv->header->len;
+    return filler == csv->row.count || same == (int)csv->header->len;
 }
 
 bool csv_next_row(struct csv_reader *csv)
 {
     size_t length;
     for (char *line; (line = input_line(csv->in, &length));) {
+        for (char *zero = line; (zero = memchr(zero, '\0', (size_t)(line + length - zero)));)
+            *zero = ' ';
         if (memchr(line, csv->separator, length) && has_open_quote(line, length))
             line = join_quoted_lines(csv, line);
         bool is_split = csv_split(&csv->row, line, csv->separator);
-        if (is_split && is_empty_or_header(csv))
+        if (is_split && holds_no_data(csv))
             continue;
         csv->was_cut = !input_line_was_ended(csv->in) &&
                        (!is_split || csv->row.count < MIN(csv->last_count, (int)csv->header->len));

@@ -43,7 +43,7 @@ struct csv_reader {
 bool csv_reader_start(struct csv_reader *csv, struct input *in, const char *const *columns, struct error *err);
 void csv_reader_clear(struct csv_reader *csv);
 
-/* Moves to the next row that is neither empty nor the header again. */
+/* Moves to the next row that holds data. */
 bool csv_next_row(struct csv_reader *csv);
 
 int csv_column(const struct csv_reader *csv, const char *names);

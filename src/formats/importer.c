@@ -18,14 +18,6 @@ item_id import_item(struct import *import, const char *kind, item_id parent, con
     return item;
 }
 
-void import_set(struct import *import, item_id item, const char *metric, double value)
-{
-    if (fabs(value) < 0x1p63 && value == trunc(value))
-        run_set_int(import->run, item, metric, (int64_t)value);
-    else
-        run_set_real(import->run, item, metric, value);
-}
-
 void import_add(struct import *import, item_id item, const char *metric, double value)
 {
     import_set(import, item, metric, value + fmax(run_number(import->run, item, metric), 0));
@@ -39,17 +31,8 @@ void import_define(struct import *import, const struct metric *metric)
 
 int64_t import_embed(struct import *import, const char *path, const char *text, size_t size)
 {
-    g_autofree char *valid_path = g_utf8_make_valid(path, -1);
     g_autofree char *hash = text ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, size) : NULL;
-    sqlite3_stmt *insert = run_statement(
-        import->run, "INSERT INTO files (path, sha256, text) VALUES (?1, ?2, ?3) ON CONFLICT (path) "
-                     "DO UPDATE SET sha256 = coalesce(sha256, ?2), text = coalesce(text, ?3) RETURNING id");
-    sqlite3_bind_text(insert, 1, valid_path, -1, SQLITE_TRANSIENT);
-    sqlite3_bind_text(insert, 2, hash, -1, SQLITE_TRANSIENT);
-    sqlite3_bind_text(insert, 3, text ? g_utf8_make_valid(text, (gssize)size) : NULL, -1, g_free);
-    int64_t id = run_step(import->run, insert) ? sqlite3_column_int64(insert, 0) : 0;
-    sqlite3_reset(insert);
-    return id;
+    return run_add_file(import->run, path, hash, text);
 }
 
 /* How much of the ends of two paths is the same; 0 unless that covers the file's whole name. */

@@ -40,8 +40,10 @@ extern const struct importer *const importers[];
 /* The item of this kind, parent and name, added on first use. */
 item_id import_item(struct import *import, const char *kind, item_id parent, const char *name);
 
-/* Stores a whole number as an integer, and leaves NAN unknown. */
-void import_set(struct import *import, item_id item, const char *metric, double value);
+static inline void import_set(struct import *import, item_id item, const char *metric, double value)
+{
+    run_set_number(import->run, item, metric, value);
+}
 
 /* Adds to the value that the item has, if any. */
 void import_add(struct import *import, item_id item, const char *metric, double value);

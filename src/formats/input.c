@@ -44,6 +44,7 @@ struct input {
 
     int64_t line_number, line_offset;
     bool line_was_ended;
+    char line_end; /* CR in a file that has no LF, as some spreadsheets save; 0 until the first line is read */
 
     struct inflate_state *inflate; /* NULL for a plain file */
     uint8_t *packed;
@@ -283,8 +284,14 @@ const char *input_rest(struct input *in, size_t *size, struct error *err)
 static char *find_line_end_slowly(struct input *in)
 {
     skip_byte_order_mark(in);
+    if (!in->line_end) {
+        fill(in, CHUNK_BYTES);
+        size_t size = in->ready - in->at;
+        bool has_cr = size > 1 && memchr(in->text + in->at, '\r', size - 1);
+        in->line_end = has_cr && !memchr(in->text + in->at, '\n', size) ? '\r' : '\n';
+    }
     for (size_t searched = 0; fill(in, searched + 1); searched = in->ready - in->at) {
-        char *end = memchr(in->text + in->at + searched, '\n', in->ready - in->at - searched);
+        char *end = memchr(in->text + in->at + searched, in->line_end, in->ready - in->at - searched);
         if (end)
             return end;
     }
@@ -293,7 +300,7 @@ static char *find_line_end_slowly(struct input *in)
 
 char *input_line(struct input *in, size_t *length)
 {
-    char *end = in->at > 0 && !in->is_hiding ? memchr(in->text + in->at, '\n', in->ready - in->at) : NULL;
+    char *end = in->line_end && !in->is_hiding ? memchr(in->text + in->at, in->line_end, in->ready - in->at) : NULL;
     if (G_UNLIKELY(!end) && !(end = find_line_end_slowly(in)))
         return NULL;
     char *line = in->text + in->at;

@@ -141,6 +141,23 @@ bool number_parse_u64(const char *text, unsigned base, uint64_t *value)
     return at > text;
 }
 
+bool number_parse_whole(const char *text, char decimal, uint64_t *value)
+{
+    if (number_parse_u64(text, 10, value))
+        return true;
+    const char *end = skip_whole_part(text, decimal);
+    if (*end && ((*end != '.' && *end != ',') || end[1 + strspn(end + 1, "0")] != '\0'))
+        return false;
+    char digits[LONGEST_NUMBER + 1];
+    size_t length = 0;
+    for (; text < end && length < LONGEST_NUMBER; text++) {
+        if (is_digit(*text))
+            digits[length++] = *text;
+    }
+    digits[length] = '\0';
+    return number_parse_u64(digits, 10, value);
+}
+
 static char *format_integer(char *text, int64_t value)
 {
     if (value < 0)

@@ -20,6 +20,9 @@ char number_decimal_sign(const char *text);
 /* A whole text as an unsigned integer, in hexadecimal if it starts with 0x or `base` is 16. */
 bool number_parse_u64(const char *text, unsigned base, uint64_t *value);
 
+/* A whole number with all its 64 bits, though perhaps grouped or with a fraction of zeros. `decimal` may be 0. */
+bool number_parse_whole(const char *text, char decimal, uint64_t *value);
+
 enum { NUMBER_TEXT_BYTES = 32 };
 
 /* Writes the shortest text that reads back as `value`, with no zero after it, and returns its end. */

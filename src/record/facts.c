@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/timex.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -57,6 +58,20 @@ static void note_clock(struct recording *recording, const char *key, clockid_t c
     recording_set_fact(recording, key, "%" PRId64, (int64_t)now.tv_sec * 1000000000 + now.tv_nsec);
 }
 
+/* What `merge` needs: how many ranks to expect, and how far the kernel thinks that its wall clock may be off. */
+static void note_job(struct recording *recording)
+{
+    static const char *const sizes[] = {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    guint64 size = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes) && size == 0 && facts_rank(); i++)
+        if (g_getenv(sizes[i]) && g_ascii_string_to_unsigned(g_getenv(sizes[i]), 10, 1, G_MAXINT32, &size, NULL))
+            recording_set_fact(recording, "world_size", "%" PRIu64, size);
+
+    struct timex clock = {0};
+    if (adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC))
+        recording_set_fact(recording, "clock_error_ns", "%lld", (long long)clock.maxerror * 1000);
+}
+
 void facts_collect(struct recording *recording, char **argv)
 {
     struct utsname system;
@@ -72,6 +87,7 @@ void facts_collect(struct recording *recording, char **argv)
         if (g_getenv(allowed_variables[i]))
             recording_set_fact(recording, key, "%s", g_getenv(allowed_variables[i]));
     }
+    note_job(recording);
     /* One moment on both clocks, which lets runs from different machines be aligned. */
     note_clock(recording, "start_unix_ns", CLOCK_REALTIME);
     note_clock(recording, "start_monotonic_ns", CLOCK_MONOTONIC);

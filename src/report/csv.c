@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "report/report.h"
 
-static void write_value(FILE *out, struct value value)
+void report_csv_value(FILE *out, struct value value)
 {
     if (value.type == VALUE_INT)
         fprintf(out, "%" PRId64, value.integer);
@@ -34,7 +34,7 @@ bool report_csv(FILE *out, struct run *run, const struct report_request *request
     }
     for (const struct value *row; columns && (row = table_next(table));) {
         for (const int *column = columns; *column >= 0; column++) {
-            write_value(out, row[*column]);
+            report_csv_value(out, row[*column]);
             fputc(column[1] < 0 ? '\n' : ',', out);
         }
     }

@@ -6,13 +6,13 @@
 
 #define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
-static json_t *json_of(struct value value, const struct metric *metric)
+json_t *report_json_value(struct value value, const char *metric)
 {
     if (value.type == VALUE_TEXT)
         return json_string(value.text);
     if (value.type == VALUE_REAL)
         return json_real(value.real);
-    return strcmp(metric->name, "complete") == 0 ? json_boolean(value.integer) : json_integer(value.integer);
+    return strcmp(metric, "complete") == 0 ? json_boolean(value.integer) : json_integer(value.integer);
 }
 
 static void set_nested(json_t *object, const char *name, json_t *value)
@@ -36,7 +36,7 @@ json_t *report_json_row(const struct table *table, const struct value *row, cons
     for (; *columns >= 0; columns++) {
         const struct metric *metric = table_column(table, *columns);
         if (row[*columns].type != VALUE_UNKNOWN)
-            set_nested(object, metric->name, json_of(row[*columns], metric));
+            set_nested(object, metric->name, report_json_value(row[*columns], metric->name));
     }
     return object;
 }

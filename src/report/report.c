@@ -3,8 +3,9 @@
 
 #include <glib.h>
 
-const char *const report_overview_kinds[] = {"config",   "level",    "stall", "core",    "event", "kernel",
-                                             "transfer", "function", "range", "process", NULL};
+const char *const report_overview_kinds[] = {"config", "level",     "stall",    "core",  "event",
+                                             "kernel", "transfer",  "function", "range", "process",
+                                             "rank",   "imbalance", "workload", NULL};
 
 int *report_columns(const struct table *table, const struct report_request *request, struct error *err)
 {

@@ -29,6 +29,10 @@ bool report_has_kind(struct run *run, const char *kind, struct error *err);
 /* "processes" for "process". The caller frees it. */
 char *report_plural(const char *kind);
 
+/* One value, which for JSON must be known. */
+json_t *report_json_value(struct value value, const char *metric);
+void report_csv_value(FILE *out, struct value value);
+
 /* One row as a nested object, without its unknown values. `columns` is as report_columns gives it. */
 json_t *report_json_row(const struct table *table, const struct value *row, const int *columns);
 

@@ -43,6 +43,14 @@ void run_set_real(struct run *run, item_id item, const char *metric, double valu
     run_step(run, insert);
 }
 
+void run_set_number(struct run *run, item_id item, const char *metric, double value)
+{
+    if (fabs(value) < 0x1p63 && value == trunc(value))
+        run_set_int(run, item, metric, (int64_t)value);
+    else
+        run_set_real(run, item, metric, value);
+}
+
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value)
 {
     sqlite3_stmt *insert = value_statement(run, item, metric);
@@ -84,6 +92,19 @@ void run_embed_sources(struct run *run)
     run->embed_sources = true;
 }
 
+int64_t run_add_file(struct run *run, const char *path, const char *sha256, const char *text)
+{
+    sqlite3_stmt *insert =
+        run_statement(run, "INSERT INTO files (path, sha256, text) VALUES (?1, ?2, ?3) ON CONFLICT (path) "
+                           "DO UPDATE SET sha256 = coalesce(sha256, ?2), text = coalesce(text, ?3) RETURNING id");
+    run_bind_text(insert, 1, path);
+    run_bind_text(insert, 2, sha256);
+    run_bind_text(insert, 3, text);
+    int64_t id = run_step(run, insert) ? sqlite3_column_int64(insert, 0) : 0;
+    sqlite3_reset(insert);
+    return id;
+}
+
 int64_t run_source_file(struct run *run, const char *path)
 {
     sqlite3_stmt *query = run_statement(run, "SELECT id FROM files WHERE path = ?");
@@ -102,11 +123,7 @@ int64_t run_source_file(struct run *run, const char *path)
         g_file_get_contents(path, &text, &size, NULL))
         hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, size);
 
-    sqlite3_stmt *insert = run_statement(run, "INSERT INTO files (path, sha256, text) VALUES (?, ?, ?)");
-    run_bind_text(insert, 1, path);
-    run_bind_text(insert, 2, hash);
-    run_bind_text(insert, 3, run->embed_sources ? text : NULL);
-    return insert_row(run, insert);
+    return run_add_file(run, path, hash, run->embed_sources ? text : NULL);
 }
 
 item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line)

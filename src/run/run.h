@@ -81,6 +81,7 @@ item_id run_add_item(struct run *run, const char *kind, item_id parent, const ch
 /* A value that is never set is unknown. Setting one again replaces it. */
 void run_set_int(struct run *run, item_id item, const char *metric, int64_t value);
 void run_set_real(struct run *run, item_id item, const char *metric, double value);
+void run_set_number(struct run *run, item_id item, const char *metric, double value); /* an integer if it is whole */
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
 
 /* NAN unless the item has a number for this metric. */
@@ -94,6 +95,9 @@ void run_set_span(struct run *run, item_id item, int64_t track, int64_t start, i
  * path now. */
 int64_t run_source_file(struct run *run, const char *path);
 void run_embed_sources(struct run *run);
+
+/* Likewise for a file that the caller has read. The hash and the text may be NULL, and the first given stay. */
+int64_t run_add_file(struct run *run, const char *path, const char *sha256, const char *text);
 
 /* An item of kind "instruction" named by its disassembly. `file` is 0 where the line is unknown. */
 item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line);

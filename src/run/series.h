@@ -89,6 +89,12 @@ bool series_flush(struct series_writer *writer, struct error *err);
 bool series_finish(struct series_writer *writer, struct error *err);
 void series_abandon(struct series_writer *writer);
 
+struct series;
+
+/* Copies a series of another run, with the rows that it has loaded, giving it an owner and adding `shift` to every x.
+ */
+void series_copy(struct run *run, struct run *from, const struct series *series, int64_t item, int64_t shift);
+
 void series_delete(struct run *run, int64_t id);
 
 /* ---- Reading ---- */

@@ -99,10 +99,8 @@ static bool check_x(const char *metric, int64_t x, struct error *err)
            error_set(err, "the series %s has x = %" PRId64 ", which is out of range", metric, x);
 }
 
-struct series_writer *series_create(struct run *run, const struct series_spec *spec, struct error *err)
+static int64_t insert_series(struct run *run, const struct series_spec *spec)
 {
-    if (!check_x(spec->metric, spec->x_start, err))
-        return NULL;
     int64_t metric = run_metric_id(run, spec->metric);
     sqlite3_stmt *insert =
         run_statement(run, "INSERT INTO series (metric, item, axis, kind, layout, row_label, absent_is_zero, x_start, "
@@ -116,10 +114,18 @@ struct series_writer *series_create(struct run *run, const struct series_spec *s
     sqlite3_bind_int(insert, 7, spec->absent_is_zero);
     sqlite3_bind_int64(insert, 8, spec->x_start);
     run_step(run, insert);
+    return sqlite3_last_insert_rowid(run_db(run));
+}
+
+struct series_writer *series_create(struct run *run, const struct series_spec *spec, struct error *err)
+{
+    if (!check_x(spec->metric, spec->x_start, err))
+        return NULL;
+    int64_t id = insert_series(run, spec);
     if (!run_ok(run, err))
         return NULL;
 
-    struct series_writer *writer = writer_new(run, sqlite3_last_insert_rowid(run_db(run)), spec);
+    struct series_writer *writer = writer_new(run, id, spec);
     if (spec->layout == SERIES_SCALAR)
         series_add_row(writer, &(struct series_row){.name = spec->metric});
     return writer;
@@ -272,19 +278,17 @@ bool series_advance(struct series_writer *writer, int64_t x, struct error *err)
     return true;
 }
 
-static void store_rows(struct series_writer *writer)
+static void insert_rows(struct run *run, int64_t id, uint32_t first, const struct series_row *rows, uint32_t count)
 {
-    for (uint32_t i = 0; i < writer->new_rows->len; i++) {
-        const struct series_row *row = &g_array_index(writer->new_rows, struct series_row, i);
-        sqlite3_stmt *insert = run_statement(writer->run, "INSERT INTO series_rows VALUES (?, ?, ?, ?, nullif(?, 0))");
-        sqlite3_bind_int64(insert, 1, writer->id);
-        sqlite3_bind_int64(insert, 2, writer->row_count - writer->new_rows->len + i);
-        run_bind_text(insert, 3, row->name);
-        sqlite3_bind_int64(insert, 4, row->position);
-        sqlite3_bind_int64(insert, 5, row->item);
-        run_step(writer->run, insert);
+    for (uint32_t i = 0; i < count; i++) {
+        sqlite3_stmt *insert = run_statement(run, "INSERT INTO series_rows VALUES (?, ?, ?, ?, nullif(?, 0))");
+        sqlite3_bind_int64(insert, 1, id);
+        sqlite3_bind_int64(insert, 2, first + i);
+        run_bind_text(insert, 3, rows[i].name);
+        sqlite3_bind_int64(insert, 4, rows[i].position);
+        sqlite3_bind_int64(insert, 5, rows[i].item);
+        run_step(run, insert);
     }
-    g_array_set_size(writer->new_rows, 0);
 }
 
 bool series_flush(struct series_writer *writer, struct error *err)
@@ -293,7 +297,9 @@ bool series_flush(struct series_writer *writer, struct error *err)
         if (!series_tile_store(&writer->levels[i].tile, writer->run, writer->id, err))
             return false;
     }
-    store_rows(writer);
+    GArray *rows = writer->new_rows;
+    insert_rows(writer->run, writer->id, writer->row_count - rows->len, (struct series_row *)rows->data, rows->len);
+    g_array_set_size(rows, 0);
     sqlite3_stmt *update =
         run_statement(writer->run, "UPDATE series SET samples = ?1, x_end = ?2, row_count = ?3, "
                                    "layout = iif(layout = 'scalar' AND ?3 > 1, 'units', layout) WHERE id = ?4");
@@ -327,6 +333,34 @@ void series_abandon(struct series_writer *writer)
     g_free(writer->entry_of_row);
     g_free(writer->metric);
     g_free(writer);
+}
+
+void series_copy(struct run *run, struct run *from, const struct series *series, int64_t item, int64_t shift)
+{
+    struct series_spec spec = series->spec;
+    spec.item = item;
+    spec.x_start -= series->x_shift;
+    int64_t id = insert_series(run, &spec);
+    sqlite3_stmt *update =
+        run_statement(run, "UPDATE series SET (samples, x_end, row_count, x_shift) = (?, ?, ?, ?) WHERE id = ?");
+    sqlite3_bind_int64(update, 1, series->samples);
+    sqlite3_bind_int64(update, 2, series->x_end - series->x_shift);
+    sqlite3_bind_int64(update, 3, series->row_count);
+    sqlite3_bind_int64(update, 4, series->x_shift + shift);
+    sqlite3_bind_int64(update, 5, id);
+    run_step(run, update);
+    insert_rows(run, id, 0, series->rows, series->row_count);
+
+    sqlite3_stmt *tiles = run_statement(
+        from, "SELECT series, level, first_cell, cells, x_begin, data FROM series_tiles WHERE series = ?");
+    sqlite3_bind_int64(tiles, 1, series->id);
+    while (run_step(from, tiles)) {
+        sqlite3_stmt *insert = run_statement(run, "INSERT OR IGNORE INTO series_tiles VALUES (?, ?, ?, ?, ?, ?)");
+        sqlite3_bind_int64(insert, 1, id);
+        for (int column = 1; column < sqlite3_column_count(tiles); column++)
+            sqlite3_bind_value(insert, column + 1, sqlite3_column_value(tiles, column));
+        run_step(run, insert);
+    }
 }
 
 void series_delete(struct run *run, int64_t id)

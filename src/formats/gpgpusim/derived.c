@@ -189,7 +189,6 @@ static void add_launches(const struct deriver *deriver)
         import_set(import, RUN_TOTALS, "instructions", instructions[deriver->count - 1]);
         import_set(import, RUN_TOTALS, "cycles", (double)deriver->x[deriver->count - 1]);
     }
-    import_set(import, RUN_TOTALS, "IPC", instructions[deriver->count - 1] / (double)deriver->x[deriver->count - 1]);
 }
 
 /* So that runs can be compared: a count's sum and a level's mean, over all units, and each site's CFLOG weight. */

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/number.h"
+
 enum { WARP_THREADS = 32 };
 
 const char *const memsys_sizes[MEMSYS_SIZE_COUNT] = {"1", "2", "4", "8", "16", "32", "64", "other"};
@@ -41,7 +43,9 @@ void memsys_set_nvbit(struct import *import, item_id item, double reads, double 
     import_set(import, item, "warp_reads", reads);
     import_set(import, item, "warp_writes", writes);
     if (working_set_bytes > 0 && working_set_bytes == WARP_THREADS * (reads + writes))
-        run_add_gap(import->run, item, 0, "the working set: this version of MemSysExplorer wrote 32 times the number of accesses in its place");
+        run_add_gap(
+            import->run, item, 0,
+            "the working set: this version of MemSysExplorer wrote 32 times the number of accesses in its place");
     else if (working_set_bytes > 0)
         import_set(import, item, "working_set_bytes", working_set_bytes);
 }
@@ -60,5 +64,8 @@ json_t *memsys_load_json(struct input *in, struct error *err)
 double memsys_number(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
+    double quoted;
+    if (json_is_string(value) && number_parse(json_string_value(value), '.', &quoted))
+        return quoted;
     return json_is_number(value) ? json_number_value(value) : NAN;
 }

@@ -30,5 +30,5 @@ void memsys_set_nvbit(struct import *import, item_id item, double reads, double 
 
 json_t *memsys_load_json(struct input *in, struct error *err);
 
-/* NAN unless the member is a number. */
+/* NAN unless the member is a number, quoted or not. */
 double memsys_number(const json_t *object, const char *key);

@@ -19,8 +19,10 @@ static void set_accesses(struct import *import, item_id item, const json_t *patt
     import_set(import, item, "writes", memsys_number(pattern, "total_writes"));
     for (int i = 0; i < MEMSYS_SIZE_COUNT; i++) {
         const char *size = memsys_sizes[i];
-        memsys_set_size(import, item, "read_sizes", size, memsys_number(json_object_get(pattern, "read_size_histogram"), size));
-        memsys_set_size(import, item, "write_sizes", size, memsys_number(json_object_get(pattern, "write_size_histogram"), size));
+        memsys_set_size(import, item, "read_sizes", size,
+                        memsys_number(json_object_get(pattern, "read_size_histogram"), size));
+        memsys_set_size(import, item, "write_sizes", size,
+                        memsys_number(json_object_get(pattern, "write_size_histogram"), size));
     }
 }
 
@@ -37,12 +39,14 @@ static item_id add_pattern(struct import *import, const json_t *pattern, enum me
     double time = positive(pattern, "execution_time");
     item_id item = RUN_TOTALS;
     if (profiler == MEMSYS_NVBIT) {
-        memsys_set_nvbit(import, item, memsys_number(pattern, "total_reads"), memsys_number(pattern, "total_writes"), positive(pattern, "workingset_size"));
+        memsys_set_nvbit(import, item, memsys_number(pattern, "total_reads"), memsys_number(pattern, "total_writes"),
+                         positive(pattern, "workingset_size"));
         import_set(import, item, "instrumented_time_ns", round(time * 1e9));
         return item;
     }
     if (profiler == MEMSYS_DYNAMORIO) {
-        import_set(import, item, "working_set_bytes", positive(pattern, "workingset_size") * memsys_line_bytes(import->run));
+        import_set(import, item, "working_set_bytes",
+                   positive(pattern, "workingset_size") * memsys_line_bytes(import->run));
         import_set(import, item, "instrumented_time_ns", round(time * 1e3));
     } else if (profiler == MEMSYS_PERF) {
         import_set(import, item, "native_time_ns", round(time * 1e9));
@@ -84,11 +88,12 @@ static bool read_one_pattern(struct import *import, const struct input *in, json
     const char *key;
     json_t *value;
     json_object_foreach (pattern, key, value) {
-        if (json_is_number(value))
-            memsys_keep(import, item, key, json_number_value(value));
+        memsys_keep(import, item, key, memsys_number(pattern, key));
     }
     if (profiler == MEMSYS_SNIPER && is_first_of_file)
-        run_add_gap(import->run, RUN_TOTALS, 0, "misses and time, which MemSysExplorer takes wrongly from Sniper's results; import sim.stats.sqlite3 for them");
+        run_add_gap(import->run, RUN_TOTALS, 0,
+                    "misses and time, which MemSysExplorer takes wrongly from Sniper's results; import "
+                    "sim.stats.sqlite3 for them");
     return true;
 }
 

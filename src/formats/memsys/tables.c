@@ -14,6 +14,8 @@ static bool recognizes_workloads(const char *head, size_t size)
 static bool read_workload(struct import *import, const struct csv_reader *csv, struct error *err)
 {
     static const char *const keys[] = {"total_reads", "total_writes", "read_freq", "write_freq", "workingset_size"};
+    if (!*csv_field(csv, csv_column(csv, "workload")))
+        return true; /* a row of totals */
     const char *flags = csv_field(csv, csv_column(csv, "opt_flags"));
     item_id item = run_add_item(import->run, "workload", RUN_TOTALS, csv_field(csv, csv_column(csv, "workload")));
     if (*flags)
@@ -51,7 +53,8 @@ const struct importer memsys_workloads_importer = {
 
 /* The other columns are the labels of the user's settings file, so only the shipped ones can be relied on. */
 static const char *const launch_columns[] = {"Kernel", NULL};
-static const char *const shipped_columns[] = {"Kernel", "execution time|dram reads|dram writes|total read requested|achieved occupancy", NULL};
+static const char *const shipped_columns[] = {
+    "Kernel", "execution time|dram reads|dram writes|total read requested|achieved occupancy", NULL};
 
 static bool recognizes_launches(const char *head, size_t size)
 {

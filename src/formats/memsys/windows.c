@@ -15,7 +15,8 @@
 
 enum field { THREAD, READS, WRITES, LINES, TIME, FIELD_COUNT };
 
-static const char *const field_names[FIELD_COUNT + 1] = {"thread_id", "read_count", "write_count", "wss_exact", "timestamp", NULL};
+static const char *const field_names[FIELD_COUNT + 1] = {"thread_id", "read_count", "write_count",
+                                                         "wss_exact", "timestamp",  NULL};
 
 struct window {
     uint64_t time_us; /* too large for a double to hold exactly */
@@ -58,7 +59,8 @@ static struct thread *thread_of(struct import *import, GHashTable *threads, stru
     return thread;
 }
 
-static bool write_samples(struct windows *windows, GHashTable *threads, struct series_writer **writers, struct error *err)
+static bool write_samples(struct windows *windows, GHashTable *threads, struct series_writer **writers,
+                          struct error *err)
 {
     double line_bytes = memsys_line_bytes(windows->import->run);
     const struct window *first = &g_array_index(windows->all, struct window, 0);
@@ -101,7 +103,8 @@ static void write_totals(struct windows *windows, GHashTable *threads)
             memsys_set_size(import, RUN_TOTALS, is_write ? "write_sizes" : "read_sizes", memsys_sizes[i], sizes[i]);
     }
     uint64_t start_us = g_array_index(windows->all, struct window, 0).time_us;
-    g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc((int64_t)(start_us / G_USEC_PER_SEC) - SECONDS_FROM_1601_TO_1970);
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_utc((int64_t)(start_us / G_USEC_PER_SEC) - SECONDS_FROM_1601_TO_1970);
     g_autofree char *text = start ? g_date_time_format(start, "%Y-%m-%dT%H:%M:%S") : NULL;
     if (text && start_us > 0)
         run_set_fact(import->run, "first_window_utc", "%s.%06d", text, (int)(start_us % G_USEC_PER_SEC));
@@ -168,14 +171,18 @@ static bool add_message(void *context, const ProtobufCMessage *message, struct e
     struct windows *windows = context;
     const Memsys__Timeseries__TimeSeriesData *data = (const void *)message;
     if (data->metadata && windows->all->len == 0)
-        set_metadata(windows->import->run, data->metadata->command, data->metadata->pid, data->metadata->sample_window_refs, data->metadata->cache_line_size);
+        set_metadata(windows->import->run, data->metadata->command, data->metadata->pid,
+                     data->metadata->sample_window_refs, data->metadata->cache_line_size);
     for (size_t i = 0; i < data->n_samples; i++) {
         const Memsys__Timeseries__SampleWindow *s = data->samples[i];
-        struct window window = {s->timestamp, s->thread_id, (double)s->read_count, (double)s->write_count, (double)s->wss_exact};
+        struct window window = {s->timestamp, s->thread_id, (double)s->read_count, (double)s->write_count,
+                                (double)s->wss_exact};
         g_array_append_val(windows->all, window);
         const uint64_t sizes[2][MEMSYS_SIZE_COUNT] = {
-            {s->read_size_1, s->read_size_2, s->read_size_4, s->read_size_8, s->read_size_16, s->read_size_32, s->read_size_64, s->read_size_other},
-            {s->write_size_1, s->write_size_2, s->write_size_4, s->write_size_8, s->write_size_16, s->write_size_32, s->write_size_64, s->write_size_other}};
+            {s->read_size_1, s->read_size_2, s->read_size_4, s->read_size_8, s->read_size_16, s->read_size_32,
+             s->read_size_64, s->read_size_other},
+            {s->write_size_1, s->write_size_2, s->write_size_4, s->write_size_8, s->write_size_16, s->write_size_32,
+             s->write_size_64, s->write_size_other}};
         for (int size = 0; size < MEMSYS_SIZE_COUNT; size++) {
             windows->sizes[0][size] += (double)sizes[0][size];
             windows->sizes[1][size] += (double)sizes[1][size];
@@ -187,7 +194,8 @@ static bool add_message(void *context, const ProtobufCMessage *message, struct e
 static bool read_protobuf(struct import *import, struct input *in, struct error *err)
 {
     struct windows windows = windows_new(import);
-    bool ok = memsys_protobuf_read(import, in, &memsys__timeseries__time_series_data__descriptor, add_message, &windows, err);
+    bool ok =
+        memsys_protobuf_read(import, in, &memsys__timeseries__time_series_data__descriptor, add_message, &windows, err);
     return store_windows(&windows, in, ok, err);
 }
 
@@ -216,7 +224,7 @@ static bool read_row(struct windows *windows, const struct csv_reader *csv, cons
 {
     double fields[FIELD_COUNT];
     uint64_t time_us;
-    bool is_exact = number_parse_u64(csv_field(csv, columns[TIME]), 10, &time_us);
+    bool is_exact = number_parse_whole(csv_field(csv, columns[TIME]), csv->decimal, &time_us);
     for (int i = 0; i < (is_exact ? TIME : FIELD_COUNT); i++) {
         if (!csv_number(csv, columns[i], &fields[i], err))
             return false;
@@ -276,7 +284,9 @@ static bool read_windows(struct import *import, struct input *in, struct error *
 {
     size_t size;
     const char *head = input_peek(in, &size);
-    return (recognizes_protobuf(head, size) ? read_protobuf : recognizes_json(head, size) ? read_json : read_csv)(import, in, err);
+    return (recognizes_protobuf(head, size) ? read_protobuf
+            : recognizes_json(head, size)   ? read_json
+                                            : read_csv)(import, in, err);
 }
 
 const struct importer memsys_windows_importer = {

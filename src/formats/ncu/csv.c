@@ -12,14 +12,56 @@
 #include "formats/ncu/units.h"
 
 enum field {
-    ID, PROCESS, PROGRAM, HOST, KERNEL, GRID, BLOCK, DEVICE, CC, CONTEXT, STREAM, KERNEL_TIME, INVOCATIONS,
-    SECTION, METRIC, UNIT, VALUE, MINIMUM, MAXIMUM, AVERAGE, RULE, ADVICE, SPEEDUP,
+    ID,
+    PROCESS,
+    PROGRAM,
+    HOST,
+    KERNEL,
+    GRID,
+    BLOCK,
+    DEVICE,
+    CC,
+    CONTEXT,
+    STREAM,
+    KERNEL_TIME,
+    INVOCATIONS,
+    SECTION,
+    METRIC,
+    UNIT,
+    VALUE,
+    MINIMUM,
+    MAXIMUM,
+    AVERAGE,
+    RULE,
+    ADVICE,
+    SPEEDUP,
     FIELD_COUNT
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-    "ID", "Process ID", "Process Name", "Host Name", "Kernel Name|Function Name|Demangled Name", "Grid Size", "Block Size", "Device", "CC", "Context", "Stream", "Kernel Time", "Invocations",
-    "Section Name", "Metric Name", "Metric Unit", "Metric Value", "Minimum", "Maximum", "Average", "Rule Name", "Rule Description", "Estimated Speedup",
+    "ID",
+    "Process ID",
+    "Process Name",
+    "Host Name",
+    "Kernel Name|Function Name|Demangled Name",
+    "Grid Size",
+    "Block Size",
+    "Device",
+    "CC",
+    "Context",
+    "Stream",
+    "Kernel Time",
+    "Invocations",
+    "Section Name",
+    "Metric Name",
+    "Metric Unit",
+    "Metric Value",
+    "Minimum",
+    "Maximum",
+    "Average",
+    "Rule Name",
+    "Rule Description",
+    "Estimated Speedup",
 };
 
 static const char *const required[] = {"Kernel Name|Function Name|Demangled Name", "Process ID|Metric Name", NULL};
@@ -55,7 +97,8 @@ static bool start_launch(struct reader *reader, struct error *err)
         set_fact(reader, "command", PROGRAM);
         set_fact(reader, "compute_capability", CC);
     }
-    struct ncu_launch launch = {field(reader, KERNEL), field(reader, GRID), field(reader, BLOCK), field(reader, DEVICE)};
+    struct ncu_launch launch = {field(reader, KERNEL), field(reader, GRID), field(reader, BLOCK),
+                                field(reader, DEVICE)};
     g_string_assign(reader->identity, reader->next_identity->str);
     return (reader->at[INVOCATIONS] < 0 || csv_number(&reader->csv, reader->at[INVOCATIONS], &launch.count, err)) &&
            ncu_launches_start(reader->launches, &launch, err);
@@ -92,7 +135,8 @@ static bool read_metric_row(struct reader *reader, struct error *err)
         ncu_launches_advise(reader->launches, field(reader, RULE), field(reader, ADVICE), high);
     if (!*field(reader, METRIC))
         return true;
-    struct ncu_column *column = ncu_launches_column(reader->launches, field(reader, SECTION), field(reader, METRIC), field(reader, UNIT));
+    struct ncu_column *column =
+        ncu_launches_column(reader->launches, field(reader, SECTION), field(reader, METRIC), field(reader, UNIT));
     double scale = ncu_unit_scale(field(reader, UNIT), NULL);
     if (reader->at[AVERAGE] < 0)
         return set_value(reader, column, reader->at[VALUE], scale, err);
@@ -116,7 +160,8 @@ static void read_units(struct reader *reader, bool is_unit_row)
         while (which < FIELD_COUNT && reader->at[which] != at)
             which++;
         if (which == FIELD_COUNT && *name)
-            reader->raw[at] = (struct raw_column){ncu_launches_column(reader->launches, "", name, unit), ncu_unit_scale(unit, NULL)};
+            reader->raw[at] =
+                (struct raw_column){ncu_launches_column(reader->launches, "", name, unit), ncu_unit_scale(unit, NULL)};
     }
 }
 
@@ -141,8 +186,12 @@ static bool read_rows(struct reader *reader, struct error *err)
     while (csv_next_row(&reader->csv)) {
         const char *first = csv_field(&reader->csv, 0);
         ncu_note_log_line(reader->import, first);
-        bool is_other_output = g_str_has_prefix(first, "==") || reader->csv.row.count <= MAX(reader->at[KERNEL], reader->at[METRIC]);
-        if (!is_other_output && !(reader->at[METRIC] >= 0 ? read_metric_row(reader, err) : read_launch_row(reader, err)))
+        bool is_other_output =
+            g_str_has_prefix(first, "==") || reader->csv.row.count <= MAX(reader->at[KERNEL], reader->at[METRIC]);
+        const char *number = field(reader, reader->at[ID] >= 0 ? ID : PROCESS);
+        is_other_output |= *number && !g_ascii_isdigit(*number); /* such as a row of totals from a spreadsheet */
+        if (!is_other_output &&
+            !(reader->at[METRIC] >= 0 ? read_metric_row(reader, err) : read_launch_row(reader, err)))
             return false;
     }
     import_note_cut_row(reader->import, &reader->csv);
@@ -190,15 +239,18 @@ static bool export_with_ncu(const char *report, int fd, struct error *err)
 {
     g_autofree char *ncu = g_find_program_in_path("ncu");
     if (!ncu && !(ncu = g_find_program_in_path("/usr/local/cuda/bin/ncu")))
-        return error_set(err, "%s: only ncu can read this, and it is not on PATH; where it is installed, run "
-                              "`ncu --import FILE --csv --page raw --print-units base` and import the output", report);
+        return error_set(err,
+                         "%s: only ncu can read this, and it is not on PATH; where it is installed, run "
+                         "`ncu --import FILE --csv --page raw --print-units base` and import the output",
+                         report);
     g_autofree char *absolute = g_canonicalize_filename(report, NULL);
     const char *argv[] = {ncu, "--import", absolute, "--csv", "--page", "raw", "--print-units", "base", NULL};
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
     g_autoptr(GError) failure = NULL;
     GPid child;
     int status;
-    if (!g_spawn_async_with_fds(NULL, (char **)argv, environment, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child, -1, fd, -1, &failure))
+    if (!g_spawn_async_with_fds(NULL, (char **)argv, environment, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child, -1, fd,
+                                -1, &failure))
         return error_set(err, "%s: %s", report, failure->message);
     if (waitpid(child, &status, 0) == child && status == 0)
         return true;
@@ -217,7 +269,8 @@ static bool read_report(struct import *import, struct input *in, struct error *e
     struct input *exported = export_with_ncu(input_path(in), fd, err) ? input_open(path, err) : NULL;
     g_unlink(path);
     close(fd);
-    bool ok = exported && (read_csv(import, exported, err) || error_wrap(err, "%s, as ncu exported it", input_path(in)));
+    bool ok =
+        exported && (read_csv(import, exported, err) || error_wrap(err, "%s, as ncu exported it", input_path(in)));
     input_close(exported);
     return ok;
 }

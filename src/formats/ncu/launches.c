@@ -75,16 +75,21 @@ static bool adds_up(const char *name)
 {
     if (strstr(name, "__"))
         return g_str_has_suffix(name, ".sum") || g_str_has_suffix(name, ".avg");
-    return import_head_matches(name, "^(duration|execution time|(executed|issued|branch) instructions|dram (active .*|[a-z]+s))$|"
-                                     "(elapsed|active) cycles$|\\b(requests|requested|sectors|hits|misses)\\b(?!.*(rate|per|/))");
+    return import_head_matches(
+        name, "^(duration|execution time|(executed|issued|branch) instructions|dram (active .*|[a-z]+s))$|"
+              "(elapsed|active) cycles$|\\b(requests|requested|sectors|hits|misses)\\b(?!.*(rate|per|/))");
 }
 
 struct ncu_column *ncu_launches_column(struct ncu_launches *launches, const char *section, const char *name,
                                        const char *unit)
 {
-    static const char *const times[] = {"gpu__time_duration.sum", "Duration", "gpu__time_active.sum", "execution time", NULL};
-    section = strstr(name, "__") ? "" : section;
+    static const char *const times[] = {"gpu__time_duration.sum", "Duration", "gpu__time_active.sum", "execution time",
+                                        NULL};
+    bool is_counter = strstr(name, "__");
+    section = is_counter ? "" : section;
     g_string_append(g_string_append_c(g_string_assign(launches->key, section), '/'), name);
+    if (is_counter)
+        name = g_string_ascii_down(launches->key)->str + 1;
     struct ncu_column *column = g_hash_table_lookup(launches->columns_by_key, launches->key->str);
     if (column || launches->columns->len == MAX_COLUMNS)
         return column;
@@ -95,7 +100,9 @@ struct ncu_column *ncu_launches_column(struct ncu_launches *launches, const char
                                   .adds_up = adds_up(name),
                                   .is_time = g_strv_contains(times, name),
                                   .is_of_device = g_str_has_prefix(name, DEVICE_PREFIX),
-                                  .value = NAN, .minimum = NAN, .maximum = NAN};
+                                  .value = NAN,
+                                  .minimum = NAN,
+                                  .maximum = NAN};
     ncu_unit_scale(column->is_time ? "ns" : unit, &column->unit);
     g_ptr_array_add(launches->columns, column);
     g_hash_table_insert(launches->columns_by_key, g_strdup(launches->key->str), column);
@@ -136,8 +143,10 @@ void ncu_launches_set_text(struct ncu_launches *launches, struct ncu_column *col
 static void define_metric(struct ncu_launches *launches, struct ncu_column *column)
 {
     bool is_shared = GPOINTER_TO_INT(g_hash_table_lookup(launches->name_uses, column->name)) > 1 && *column->section;
-    column->metric = g_strconcat(METRIC_COUNTER_PREFIX, is_shared ? column->section : "", is_shared ? "/" : "", column->name, NULL);
-    g_autofree char *description = g_strdup_printf("From Nsight Compute%s%s.", *column->section ? ": " : "", column->section);
+    column->metric =
+        g_strconcat(METRIC_COUNTER_PREFIX, is_shared ? column->section : "", is_shared ? "/" : "", column->name, NULL);
+    g_autofree char *description =
+        g_strdup_printf("From Nsight Compute%s%s.", *column->section ? ": " : "", column->section);
     struct metric metric = {column->metric, column->unit, METRIC_GAUGE, COMBINE_MEAN, description};
     if (column->text || column->is_of_device)
         metric = (struct metric){column->metric, column->unit, METRIC_LABEL, COMBINE_NONE, description};
@@ -157,12 +166,15 @@ static void add_to(struct sums *sums, const struct ncu_column *column, double we
 
 static void store_range(struct ncu_launches *launches, const struct ncu_column *column)
 {
-    const struct { const char *suffix; double value; } figures[] = {
-        {"minimum", column->minimum}, {"maximum", column->maximum}, {"average", column->value}};
+    const struct {
+        const char *suffix;
+        double value;
+    } figures[] = {{"minimum", column->minimum}, {"maximum", column->maximum}, {"average", column->value}};
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
         g_autofree char *name = g_strdup_printf("%s %s", column->metric, figures[i].suffix);
-        run_define_metric(launches->import->run, &(struct metric){name, column->unit, METRIC_GAUGE, COMBINE_NONE,
-                                                                  "From Nsight Compute's summary of several launches."});
+        run_define_metric(launches->import->run,
+                          &(struct metric){name, column->unit, METRIC_GAUGE, COMBINE_NONE,
+                                           "From Nsight Compute's summary of several launches."});
         import_set(launches->import, launches->item, name, figures[i].value);
     }
 }
@@ -178,8 +190,10 @@ static bool store_number(struct ncu_launches *launches, struct ncu_column *colum
         return true;
     }
     import_set(launches->import, launches->item, column->metric, column->value);
-    struct series_spec spec = {.metric = column->metric, .axis = SERIES_AXIS_LAUNCHES,
-                               .kind = column->adds_up ? SERIES_AMOUNT : SERIES_LEVEL, .x_start = launches->number - 1};
+    struct series_spec spec = {.metric = column->metric,
+                               .axis = SERIES_AXIS_LAUNCHES,
+                               .kind = column->adds_up ? SERIES_AMOUNT : SERIES_LEVEL,
+                               .x_start = launches->number - 1};
     if (!column->series && !(column->series = series_create(launches->import->run, &spec, err)))
         return false;
     series_set(column->series, 0, column->value);
@@ -274,7 +288,8 @@ bool ncu_launches_start(struct ncu_launches *launches, const struct ncu_launch *
 void ncu_launches_advise(struct ncu_launches *launches, const char *rule, const char *text, double weight)
 {
     if (launches->kernel && g_hash_table_add(launches->seen, g_strdup_printf("%p %s", (void *)launches->kernel, rule)))
-        run_add_finding(launches->import->run, launches->kernel->item, isnan(weight) ? 0 : weight, "Nsight Compute: %s", text);
+        run_add_finding(launches->import->run, launches->kernel->item, isnan(weight) ? 0 : weight, "Nsight Compute: %s",
+                        text);
 }
 
 void ncu_note_log_line(void *import, const char *line)
@@ -298,7 +313,8 @@ static void store_sums(struct ncu_launches *launches, const struct sums *sums)
         const struct ncu_column *column = launches->columns->pdata[i];
         const struct sum *sum = &g_array_index(sums->cells, struct sum, i);
         if (sum->weight > 0 && (column->adds_up || sums->item != RUN_TOTALS))
-            import_set(launches->import, sums->item, column->metric, scaled(sum->total, column->adds_up ? 1 : 1 / sum->weight));
+            import_set(launches->import, sums->item, column->metric,
+                       scaled(sum->total, column->adds_up ? 1 : 1 / sum->weight));
     }
 }
 

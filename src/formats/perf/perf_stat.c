@@ -7,6 +7,7 @@
 #include "formats/perf/block.h"
 
 #define HEADER "Performance counter stats for "
+#define NO_BREAK_SPACE "\u00a0" /* what a web page makes of spaces */
 #define STARTED "# started on "
 
 struct layout {
@@ -19,6 +20,8 @@ struct reader {
     struct import *import;
     struct layout layout;
     struct csv_fields scratch;
+    GString *copy; /* of the line, which parsing changes */
+    GRegex *event_and_runtime;
     uint64_t main_number;
     struct perf_block *block;
     bool is_in_block, has_start_lines;
@@ -114,8 +117,35 @@ static bool read_seconds(struct reader *reader, const char *line)
     return what;
 }
 
+/* Whether a line that did not parse was meant to be a count, rather than the program's output or a note. */
+static bool is_lost_count(const struct reader *reader, const char *line, bool is_ended)
+{
+    const char *text = line + strspn(line, " \t");
+    if (reader->layout.form == PERF_TEXT)
+        return reader->is_in_block && (g_ascii_isdigit(*text) || *text == '<') && !strstr(text, "(+") &&
+               !strstr(text, "(-");
+    if (reader->layout.form == PERF_JSON)
+        return *text == '{' && (!is_ended || strstr(text, "\"counter-value\""));
+    if (!is_ended)
+        return strchr(text, reader->layout.separator) || g_ascii_isdigit(*text);
+    return g_regex_match(reader->event_and_runtime, text, 0, NULL);
+}
+
+static void make_spaces_plain(char *line)
+{
+    const char *from = line;
+    while (*from) {
+        bool is_space = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        *line++ = is_space ? ' ' : *from;
+        from += is_space ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *line = '\0';
+}
+
 static bool read_line(struct reader *reader, char *line, struct input *in, struct error *err)
 {
+    if (strstr(line, NO_BREAK_SPACE))
+        make_spaces_plain(line);
     const char *text = line + strspn(line, " \t\"");
     if (*text == '#' && g_ascii_strncasecmp(text, STARTED, strlen(STARTED)) == 0) {
         reader->has_start_lines = true;
@@ -127,15 +157,15 @@ static bool read_line(struct reader *reader, char *line, struct input *in, struc
     if (is_text && isnan(reader->block->time_s) && read_seconds(reader, line))
         return true;
 
-    bool is_blank = line[strspn(line, " \t,;")] == '\0';
-    struct perf_count count;
     /* Text goes on after its counts, with the time. */
-    bool is_cut_text = is_text && reader->is_in_block && !input_line_was_ended(in);
+    bool is_ended = input_line_was_ended(in);
+    bool is_cut_text = is_text && reader->is_in_block && !is_ended;
+    g_string_assign(reader->copy, line);
+    struct perf_count count;
     if (is_cut_text || !parse(&reader->layout, line, &reader->scratch, &count)) {
-        if (!is_blank && !input_line_was_ended(in) && (!is_text || is_cut_text))
-            run_add_gap(reader->import->run, RUN_TOTALS, 0,
-                        "the counts from line %" PRId64 " of %s on, which is cut short", input_line_number(in),
-                        input_path(in));
+        if (is_lost_count(reader, reader->copy->str, is_ended))
+            run_add_gap(reader->import->run, RUN_TOTALS, 0, "the count on line %" PRId64 " of %s, which is %s",
+                        input_line_number(in), input_path(in), is_ended ? "damaged" : "cut short");
         return true;
     }
     bool is_expected = reader->is_in_block || (!reader->layout.has_headers && isnan(reader->block->time_s));
@@ -150,7 +180,10 @@ static bool read_line(struct reader *reader, char *line, struct input *in, struc
 
 static bool read_perf_stat(struct import *import, struct input *in, struct error *err)
 {
-    struct reader reader = {.import = import, .main_number = 1};
+    g_autoptr(GString) copy = g_string_new(NULL);
+    g_autoptr(GRegex) event_and_runtime = g_regex_new("[,;\t|][a-z][^,;\t|]*[,;\t|]([^,;\t|]*[,;\t|])?[0-9]{5,}[,;\t|]",
+                                                      G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    struct reader reader = {.import = import, .copy = copy, .event_and_runtime = event_and_runtime, .main_number = 1};
     if (!options_number(import->options, "block", 1, G_MAXINT32, &reader.main_number, err))
         return false;
     size_t length;

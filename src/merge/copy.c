@@ -1,0 +1,209 @@
+/* One rank's run into the merged one. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "merge/merger.h"
+
+static const char *const kinds_kept_by_rank[] = {"kernel", "function", "level", "range", NULL};
+static const char *const kinds_only_pooled[] = {"instruction", "line", "call_site", "transfer", "stall", "event", "config", NULL};
+
+/* What an item of the rank has become. Either may be 0. */
+struct place {
+    item_id pooled, own;
+    bool is_new;
+};
+
+struct copier {
+    struct run *out, *in;
+    struct merge_pool *pool;
+    struct merge_rank *rank;
+    GHashTable *places;            /* struct place, by the rank's item */
+    GHashTable *metrics, *files;   /* the merged run's ids, by the rank's */
+};
+
+static int64_t mapped(GHashTable *ids, int64_t id)
+{
+    return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(ids, GSIZE_TO_POINTER(id)));
+}
+
+static struct place place_of(const struct copier *copier, item_id item)
+{
+    const struct place *place = g_hash_table_lookup(copier->places, GSIZE_TO_POINTER(item));
+    return place ? *place : (struct place){0};
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+static void copy_metrics(struct copier *copier)
+{
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT id FROM metrics ORDER BY id");
+    while (run_step(copier->in, query)) {
+        int64_t id = sqlite3_column_int64(query, 0);
+        const struct metric *metric = run_metric_by_id(copier->in, id);
+        if (!metric)
+            continue;
+        if (!run_metric(copier->out, metric->name))
+            run_define_metric(copier->out, metric);
+        g_hash_table_insert(copier->metrics, GSIZE_TO_POINTER(id), GSIZE_TO_POINTER(run_metric_id(copier->out, metric->name)));
+    }
+}
+
+static void copy_files(struct copier *copier)
+{
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT id, path, sha256, text FROM files WHERE path NOT NULL");
+    while (run_step(copier->in, query)) {
+        int64_t id = run_add_file(copier->out, text_at(query, 1), (const char *)sqlite3_column_text(query, 2), (const char *)sqlite3_column_text(query, 3));
+        g_hash_table_insert(copier->files, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0)), GSIZE_TO_POINTER(id));
+    }
+}
+
+enum { ITEM_ID, ITEM_KIND, ITEM_PARENT, ITEM_NAME, ITEM_POSITION, ITEM_FILE, ITEM_LINE };
+
+static void copy_site(const struct copier *copier, item_id item, sqlite3_stmt *row)
+{
+    sqlite3_stmt *insert = run_statement(copier->out, "INSERT INTO sites (item, position, file, line) VALUES (?, ?, nullif(?, 0), ?)");
+    sqlite3_bind_int64(insert, 1, item);
+    sqlite3_bind_int64(insert, 2, sqlite3_column_int64(row, ITEM_POSITION));
+    sqlite3_bind_int64(insert, 3, mapped(copier->files, sqlite3_column_int64(row, ITEM_FILE)));
+    sqlite3_bind_value(insert, 4, sqlite3_column_value(row, ITEM_LINE));
+    run_step(copier->out, insert);
+}
+
+static struct place copy_item(const struct copier *copier, sqlite3_stmt *row)
+{
+    const char *kind = text_at(row, ITEM_KIND);
+    const char *name = (const char *)sqlite3_column_text(row, ITEM_NAME);
+    struct place parent = place_of(copier, sqlite3_column_int64(row, ITEM_PARENT));
+    struct place place = {0};
+    bool is_kept_by_rank = g_strv_contains(kinds_kept_by_rank, kind);
+    if (parent.pooled && (is_kept_by_rank || g_strv_contains(kinds_only_pooled, kind))) {
+        place.pooled = merge_pool_item(copier->pool, kind, parent.pooled, name, sqlite3_column_int64(row, ITEM_POSITION), &place.is_new);
+        g_autofree char *own_kind = is_kept_by_rank ? g_strconcat("rank_", kind, NULL) : NULL;
+        place.own = own_kind ? run_add_item(copier->out, own_kind, copier->rank->item, name) : 0;
+    } else {
+        item_id owner = parent.pooled > RUN_TOTALS ? parent.pooled : parent.own ? parent.own : copier->rank->item;
+        place.own = run_add_item(copier->out, kind, owner, name);
+    }
+    if (sqlite3_column_type(row, ITEM_POSITION) != SQLITE_NULL && (place.is_new || !place.pooled))
+        copy_site(copier, place.pooled ? place.pooled : place.own, row);
+    if (place.own)
+        run_set_int(copier->out, place.own, "rank", copier->rank->number);
+    return place;
+}
+
+static void copy_items(struct copier *copier)
+{
+    struct place totals = {RUN_TOTALS, copier->rank->item, true};
+    g_hash_table_insert(copier->places, GSIZE_TO_POINTER(RUN_TOTALS), g_memdup2(&totals, sizeof totals));
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT id, kind, parent, name, position, file, line FROM items "
+                                                    "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id != 1 ORDER BY id");
+    while (run_step(copier->in, query) && run_ok(copier->out, &(struct error){""})) {
+        struct place place = copy_item(copier, query);
+        g_hash_table_insert(copier->places, GSIZE_TO_POINTER(sqlite3_column_int64(query, ITEM_ID)), g_memdup2(&place, sizeof place));
+    }
+}
+
+static void copy_value(const struct copier *copier, item_id item, int64_t metric, sqlite3_value *value)
+{
+    sqlite3_stmt *insert = run_statement(copier->out, "INSERT OR IGNORE INTO item_values VALUES (?, ?, ?)");
+    sqlite3_bind_int64(insert, 1, item);
+    sqlite3_bind_int64(insert, 2, metric);
+    sqlite3_bind_value(insert, 3, value);
+    run_step(copier->out, insert);
+}
+
+static void copy_values(const struct copier *copier)
+{
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT item, metric, value FROM item_values");
+    while (run_step(copier->in, query)) {
+        struct place place = place_of(copier, sqlite3_column_int64(query, 0));
+        int64_t metric = mapped(copier->metrics, sqlite3_column_int64(query, 1));
+        bool is_text = sqlite3_column_type(query, 2) == SQLITE_TEXT;
+        if (metric && place.own)
+            copy_value(copier, place.own, metric, sqlite3_column_value(query, 2));
+        if (metric && place.pooled && !is_text)
+            merge_pool_add(copier->pool, place.pooled, metric, sqlite3_column_double(query, 2), copier->rank->number);
+        else if (metric && place.pooled && place.is_new)
+            copy_value(copier, place.pooled, metric, sqlite3_column_value(query, 2));
+    }
+}
+
+static int64_t shifted(sqlite3_stmt *row, int column, int64_t shift)
+{
+    return (int64_t)((uint64_t)sqlite3_column_int64(row, column) + (uint64_t)shift);
+}
+
+static void copy_spans(const struct copier *copier)
+{
+    g_autoptr(GHashTable) tracks = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT id, name, axis FROM tracks ORDER BY id");
+    while (run_step(copier->in, query)) {
+        g_autofree char *name = g_strdup_printf("rank %" PRId64 ": %s", copier->rank->number, text_at(query, 1));
+        g_hash_table_insert(tracks, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0)), GSIZE_TO_POINTER(run_add_track(copier->out, name, text_at(query, 2))));
+    }
+    query = run_statement(copier->in, "SELECT item, track, start, stop, axis = 'ns' FROM spans CROSS JOIN tracks ON id = track");
+    while (run_step(copier->in, query)) {
+        item_id item = place_of(copier, sqlite3_column_int64(query, 0)).own;
+        int64_t shift = sqlite3_column_int(query, 4) ? copier->rank->shift_ns : 0;
+        if (item)
+            run_set_span(copier->out, item, mapped(tracks, sqlite3_column_int64(query, 1)), shifted(query, 2, shift), shifted(query, 3, shift));
+    }
+}
+
+static void copy_series(const struct copier *copier)
+{
+    struct error kept;
+    g_autoptr(GPtrArray) list = series_list(copier->in, &kept);
+    for (guint i = 0; list && i < list->len; i++) {
+        struct series *series = list->pdata[i];
+        if (!series_load_rows(copier->in, series, &kept)) {
+            run_fail(copier->in, "%s", kept.text);
+            return;
+        }
+        for (uint32_t row = 0; row < series->row_count; row++) {
+            struct place place = place_of(copier, series->rows[row].item);
+            series->rows[row].item = place.pooled ? place.pooled : place.own;
+        }
+        item_id owner = place_of(copier, series->spec.item).own;
+        series_copy(copier->out, copier->in, series, owner ? owner : copier->rank->item,
+                    series->spec.axis == SERIES_AXIS_NS ? copier->rank->shift_ns : 0);
+    }
+}
+
+/* A gap is counted once, but marks both the pooled item and the rank. */
+static void copy_notes(const struct copier *copier)
+{
+    sqlite3_stmt *query = run_statement(copier->in, "SELECT item, count, reason FROM gaps");
+    while (run_step(copier->in, query)) {
+        struct place place = place_of(copier, sqlite3_column_int64(query, 0));
+        item_id own = place.own ? place.own : copier->rank->item;
+        run_add_gap(copier->out, own, sqlite3_column_int64(query, 1), "%s", text_at(query, 2));
+        if (place.pooled > RUN_TOTALS)
+            run_add_gap(copier->out, place.pooled, 0, "%s", text_at(query, 2));
+    }
+    query = run_statement(copier->in, "SELECT item, weight, text FROM findings");
+    while (run_step(copier->in, query)) {
+        struct place place = place_of(copier, sqlite3_column_int64(query, 0));
+        run_add_finding(copier->out, place.pooled > RUN_TOTALS ? place.pooled : place.own ? place.own : copier->rank->item,
+                        sqlite3_column_double(query, 1), "Rank %" PRId64 ": %s", copier->rank->number, text_at(query, 2));
+    }
+}
+
+void merge_copy_rank(struct run *out, struct merge_pool *pool, struct run *in, struct merge_rank *rank)
+{
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) metrics = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    struct copier copier = {out, in, pool, rank, places, metrics, files};
+    copy_metrics(&copier);
+    copy_files(&copier);
+    copy_items(&copier);
+    copy_values(&copier);
+    copy_spans(&copier);
+    copy_series(&copier);
+    copy_notes(&copier);
+}
