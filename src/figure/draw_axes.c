@@ -27,17 +27,23 @@ struct y_tick {
     const char *label;
 };
 
-/* Every row is named if there is room, else every second, fourth, and so on: units come in powers of two. */
+/* Every row is named if there is room, else every second, fourth, and so on: units come in powers of two. Rows with
+ * names of their own, which no neighbour implies, go as close as they can. */
 static void add_row_ticks(const struct figure *figure, const struct panel *panel, GArray *list)
 {
-    double room = figure->y_tick_density * panel->area.height / (figure->font.tick * ROW_TICK_DISTANCE);
+    bool own_names = panel->type == PLOT_SPANS || panel->type == PLOT_RANKING;
+    double distance = figure->font.tick * (own_names ? 1 : ROW_TICK_DISTANCE) / figure->y_tick_density;
     size_t stride = 1;
-    while ((double)panel->grid.rows / (double)stride > fmax(room, 1))
+    while (!own_names && stride < panel->grid.rows &&
+           (double)stride * panel->area.height / (double)panel->grid.rows < distance)
         stride *= 2;
+    double last = -INFINITY;
     for (size_t row = 0; row < panel->grid.rows; row += stride) {
         struct y_tick tick = {panel_y(panel, panel_row_start(panel, (double)row + 0.5)), grid_label(&panel->grid, row)};
-        if (*tick.label)
+        if (*tick.label && (!own_names || tick.position - last >= distance)) {
             g_array_append_val(list, tick);
+            last = tick.position;
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 
 static const double LINE_WIDTH = 1.5, THIN_LINE_WIDTH = 1, MARKER_RADIUS = 2.2, ENVELOPE_ALPHA = 0.22;
 /* Samples get markers, and bars get gaps, once they are this far apart. */
-static const double MARKER_DISTANCE = 12, BAR_GAP_DISTANCE = 5;
+static const double MARKER_DISTANCE = 12, BAR_GAP_DISTANCE = 7;
 static const double MIN_NAMED_BOX_WIDTH = 22, ROW_FILL = 0.76, MAX_BAR_HEIGHT = 22;
 
 static double snap(const struct canvas *canvas, double position)
@@ -86,6 +86,7 @@ void draw_lines(const struct figure *figure, const struct panel *panel, struct c
 void draw_bars(const struct figure *figure, const struct panel *panel, struct canvas *canvas)
 {
     const struct grid *grid = &panel->grid;
+    double gap = bin_distance(panel) >= BAR_GAP_DISTANCE ? 1 : 0;
     g_autofree double *above = g_new0(double, grid->bins + 1);
     g_autofree double *below = g_new0(double, grid->bins + 1);
     for (size_t row = 0; row < grid->rows; row++) {
@@ -98,7 +99,7 @@ void draw_bars(const struct figure *figure, const struct panel *panel, struct ca
             *stack += value;
             double left = snap(canvas, panel_x(panel, grid->begin[bin]));
             double width = snap(canvas, panel_x(panel, grid->end[bin])) - left;
-            width = width >= BAR_GAP_DISTANCE ? width - 1 : fmax(width, 1 / canvas->density);
+            width = fmax(width - gap, 1 / canvas->density);
             cairo_rectangle(canvas->cr, left, base, width, snap(canvas, panel_y(panel, *stack)) - base);
         }
         canvas_color(canvas, panel_row_color(figure, panel, row), 1);

@@ -5,9 +5,11 @@
 #include <string.h>
 
 /* A range narrower than this share of its ends has too few distinct doubles for ticks. */
-static const double MIN_RELATIVE_WIDTH = 1e-13;
+static const double MIN_RELATIVE_WIDTH = 1e-12;
 /* How far below its maximum a logarithmic axis starts when its minimum is not positive. */
 static const double LOG_FALLBACK_RATIO = 1e-3;
+/* A tick this share of the range outside it is at its end but for rounding. */
+static const double ROUNDING_SLACK = 1e-9;
 static const double TINY = 1e-30;
 
 enum { MAX_PREFIXED_DECIMALS = 3, MAX_DECIMALS = 9 };
@@ -141,8 +143,9 @@ static double round_step(double rough, enum notation notation)
 
 static void linear_ticks(const struct scale *scale, double wanted, struct ticks *ticks)
 {
-    const double slack = 1e-9;
-    double step = round_step((scale->range.max - scale->range.min) / wanted, scale->notation);
+    double width = scale->range.max - scale->range.min;
+    double step = round_step(width / wanted, scale->notation);
+    double slack = ROUNDING_SLACK * width / step;
     double first = ceil(scale->range.min / step - slack);
     double last = floor(scale->range.max / step + slack);
     for (size_t i = 0; i < MAX_TICKS && first + (double)i <= last; i++) {
@@ -152,19 +155,29 @@ static void linear_ticks(const struct scale *scale, double wanted, struct ticks 
     }
 }
 
+static void add_log_tick(const struct scale *scale, double value, struct ticks *ticks)
+{
+    double fraction = scale_fraction(scale, value);
+    if (ticks->count == MAX_TICKS || fraction < -ROUNDING_SLACK || fraction > 1 + ROUNDING_SLACK)
+        return;
+    struct tick *tick = &ticks->at[ticks->count++];
+    tick->value = value;
+    notation_format(scale->notation, value, tick->label);
+}
+
 static void log_ticks(const struct scale *scale, double wanted, struct ticks *ticks)
 {
-    const double slack = 1e-9;
     double base = scale->notation == NOTATION_BYTES ? 2 : 10;
-    int first = (int)ceil(log(scale->range.min) / log(base) - slack);
-    int last = (int)floor(log(scale->range.max) / log(base) + slack);
-    int stride = MAX(1, (int)ceil((last - first) / wanted));
-    for (int power = first; power <= last && ticks->count < MAX_TICKS; power++) {
-        if (power % stride)
-            continue;
-        struct tick *tick = &ticks->at[ticks->count++];
-        tick->value = pow(base, power);
-        notation_format(scale->notation, tick->value, tick->label);
+    double low = log(scale->range.min) / log(base), high = log(scale->range.max) / log(base);
+    int stride = MAX(1, (int)round((high - low) / wanted));
+    bool subdivides = base == 10 && high - low < fmax(wanted / 3, 1.5);
+    for (int power = (int)floor(low); power <= (int)ceil(high); power++) {
+        if (power % stride == 0)
+            add_log_tick(scale, pow(base, power), ticks);
+        if (subdivides) {
+            add_log_tick(scale, 2 * pow(base, power), ticks);
+            add_log_tick(scale, 5 * pow(base, power), ticks);
+        }
     }
 }
 

@@ -1,0 +1,80 @@
+"""`memlens plot` on a real simulation, against the values that a separate reader found in its files."""
+
+import csv
+import json
+import os
+import shutil
+import struct
+import xml.etree.ElementTree as xml
+
+from harness import ROOT, Case, main
+
+SAMPLE = ROOT / "tests/formats/samples/histo"
+EXPECTED = json.loads((SAMPLE / "expected.json").read_text())
+
+
+class Plot(Case):
+    def plot(self, *args, **options):
+        home = {"HOME": str(self.dir), "XDG_CONFIG_HOME": str(self.dir / "config"), "TMPDIR": str(self.dir)}
+        return self.memlens("plot", *args, env={**os.environ, **home}, **options)
+
+    def table(self, *args):
+        self.plot(*args, "-o", "figure.csv")
+        with open(self.dir / "figure.csv", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def test_each_format_has_the_size_asked_for_and_nothing_is_left_behind(self):
+        for extension in ("png", "svg", "PDF"):
+            self.plot(SAMPLE, "--width", 800, "--height", 600, "-o", f"figure.{extension}")
+        self.assertEqual(struct.unpack(">II", (self.dir / "figure.png").read_bytes()[16:24]), (1600, 1200))
+        self.assertEqual(xml.parse(self.dir / "figure.svg").getroot().get("viewBox"), "0 0 600 450")
+        self.assertTrue((self.dir / "figure.PDF").read_bytes().startswith(b"%PDF"))
+        self.assertEqual(len(list(self.dir.iterdir())), 3)
+
+    def test_ipc_by_core_adds_up_to_the_instructions(self):
+        rows = self.table(SAMPLE, "-m", "shaderInsn")
+        area = sum(float(row["value"]) * (int(row["x_end"]) - int(row["x_begin"])) for row in rows)
+        self.assertAlmostEqual(area, EXPECTED["vector"]["shaderinsncount"]["last_total"], places=3)
+
+    def test_banks_sum_by_channel(self):
+        rows = self.table(SAMPLE, "-m", "dramglobal_acc_r", "--units", "group", "--derivative", 0)
+        last = [float(row["value"]) for row in rows if row["x_end"] == rows[-1]["x_end"]]
+        self.assertEqual(last, EXPECTED["bank"]["dramglobal_acc_r"]["last_by_channel"])
+
+    def test_source_lines_take_the_sum_or_the_maximum_as_befits_the_metric(self):
+        stats = EXPECTED["line_stats"]
+        for metric, combine in (("latency", "sum"), ("count", "max")):
+            column = stats["columns"].index(metric)
+            expected = {key[2:]: line[combine][column] for key, line in stats["by_source_line"].items() if key[:2] == "1:"}
+            rows = self.table(SAMPLE, "-m", metric, "--file", "histo.cu")
+            self.assertEqual({row["x_end"]: int(row["value"]) for row in rows}, expected)
+
+    def test_a_second_log_is_a_second_run_and_companions_join_the_first(self):
+        shutil.copy(SAMPLE / "visualizer.log.gz", self.dir / "other.log.gz")
+        files = [SAMPLE / name for name in ("histo.sm_52.ptx", "visualizer.log.gz", "gpgpu_inst_stats.txt", "histo.cu")]
+        titles = {row["subplot"] for row in self.table(*files, "other.log.gz", "-m", "ipc")}
+        self.assertEqual(titles, {"IPC — visualizer.log.gz", "IPC — other.log.gz"})
+
+    def test_a_bookmark_of_aerialvision_plots(self):
+        folder = self.dir / ".gpgpu_sim/aerialvision"
+        folder.mkdir(parents=True)
+        keys = dict(START="TRUE", title="Mine", dataChosenX="globalCycle", dataChosenY="dramNREQ", graphChosen="Line", dydx=0)
+        (folder / "bookmarks.txt").write_text("".join(f'{key} = "{value}"\n' for key, value in keys.items()))
+        total = sum(int(row["value"]) for row in self.table(SAMPLE, "--favourite", "mine"))
+        self.assertEqual(total, EXPECTED["channel"]["dramnreq"]["sum"])
+
+    def test_mistakes_are_named_and_leave_no_file(self):
+        (self.dir / "cut.json").write_text('{"subplots":\n[')
+        for args, status, part in (
+            (["-m", "IPX", "-o", "x.png"], 1, 'has no series "IPX"; it has '),
+            (["-o", "x.gif"], 2, "use png, svg, pdf or csv"),
+            (["--width", "wide", "-o", "x.png"], 1, "--width takes a number"),
+            (["--figure", "cut.json", "-o", "x.png"], 1, "cut.json:2:"),
+            (["--favourite", "none", "-o", "x.png"], 1, "no favourite is called 'none'"),
+        ):
+            self.assertIn(part, self.plot(SAMPLE, *args, status=status).stderr)
+        self.assertEqual([path.name for path in self.dir.iterdir()], ["cut.json"])
+
+
+if __name__ == "__main__":
+    main()
