@@ -15,7 +15,7 @@ void nvtx_ranges_free(struct nvtx_ranges *ranges);
  * The range items that enclose work done on a path (nvtx/hooks.h), outermost first and each once. Under --range, only
  * those from the selected one inwards. The array lives as long as `ranges`; `*count` is 0 for an unknown path.
  */
-const item_id *nvtx_ranges_on_path(struct nvtx_ranges *ranges, uint32_t pid, uint32_t path, size_t *count);
+const item_id *nvtx_ranges_on_path(struct nvtx_ranges *ranges, uint32_t pid, uint32_t number, size_t *count);
 
 /* The track of a thread's host calls, made on first use. */
 int64_t nvtx_ranges_thread_track(struct nvtx_ranges *ranges, uint32_t pid, uint32_t thread);

@@ -1,6 +1,9 @@
 #include "record/records_reader.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+enum { RESIDENT_BYTES = 8 << 20 };
 
 struct records_reader {
     struct run *run;
@@ -89,6 +92,9 @@ static bool read_record(struct records_reader *reader, struct record *record)
     }
     *record = (struct record){head->type, head->size, head + 1};
     reader->next += sizeof *head + records_padded(head->size);
+    /* Lets go of pages already read, so that a long stream takes no more memory. They come back if touched. */
+    if (reader->next / RESIDENT_BYTES != reader->current / RESIDENT_BYTES)
+        madvise((void *)reader->bytes, reader->current, MADV_DONTNEED);
     return true;
 }
 

@@ -11,7 +11,7 @@ static const struct column_alias aliases[] = {
     {0},
 };
 
-/* The work table holds the places of records in the mapped stream. SQLite keeps and sorts it in a temporary file. */
+/* SQLite keeps and sorts the work in a temporary file. */
 struct reading {
     struct timeline timeline;
     struct allocations allocations;
@@ -44,7 +44,7 @@ static bool read_work(struct reading *reading, struct gpu_stream *stream, const 
     reading->last_ns = MAX(reading->last_ns, gpu_stream_time(stream, work->end_ns));
     sqlite3_bind_int64(reading->insert, 1, work->device);
     sqlite3_bind_int64(reading->insert, 2, gpu_stream_time(stream, work->start_ns));
-    sqlite3_bind_int64(reading->insert, 3, (intptr_t)work);
+    sqlite3_bind_blob(reading->insert, 3, work, sizeof *work, SQLITE_STATIC);
     step(reading, reading->insert);
     return true;
 }
@@ -71,11 +71,13 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
     }
 }
 
-static const struct gpu_work_record *next_work(void *context)
+static bool next_work(void *context, struct gpu_work_record *work)
 {
     struct reading *reading = context;
-    return step(reading, reading->sorted) == SQLITE_ROW ? (void *)(intptr_t)sqlite3_column_int64(reading->sorted, 0)
-                                                        : NULL;
+    const void *row = step(reading, reading->sorted) == SQLITE_ROW ? sqlite3_column_blob(reading->sorted, 0) : NULL;
+    if (row)
+        memcpy(work, row, sizeof *work);
+    return row != NULL;
 }
 
 static void end_stream(struct gpu_stream *stream, void *context)
@@ -120,11 +122,11 @@ static void write_sums(struct run *run, void *context)
 static bool open_scratch(struct reading *reading, struct error *err)
 {
     if (sqlite3_open("", &reading->scratch) == SQLITE_OK &&
-        sqlite3_exec(reading->scratch, "PRAGMA journal_mode = OFF; BEGIN; CREATE TABLE work (device, start, place)",
+        sqlite3_exec(reading->scratch, "PRAGMA journal_mode = OFF; BEGIN; CREATE TABLE work (device, start, record)",
                      NULL, NULL, NULL) == SQLITE_OK &&
         sqlite3_prepare_v2(reading->scratch, "INSERT INTO work VALUES (?, ?, ?)", -1, &reading->insert, NULL) ==
             SQLITE_OK &&
-        sqlite3_prepare_v2(reading->scratch, "SELECT place FROM work WHERE device = ? ORDER BY start", -1,
+        sqlite3_prepare_v2(reading->scratch, "SELECT record FROM work WHERE device = ? ORDER BY start", -1,
                            &reading->sorted, NULL) == SQLITE_OK)
         return true;
     return error_set(err, "cannot open a temporary database: %s", sqlite3_errmsg(reading->scratch));

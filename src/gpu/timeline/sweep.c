@@ -17,7 +17,7 @@
 #define COVERED_SHARE 0.95
 
 struct running {
-    const struct gpu_work_record *work;
+    struct gpu_work_record work;
     int64_t start, end;
     item_id item, owner; /* 0 for work that the filter left out, which only takes its share */
     GArray *targets;
@@ -45,7 +45,8 @@ struct sweep {
     int read_column, write_column;
     timeline_work_source *next_work;
     void *source;
-    const struct gpu_work_record *waiting;
+    struct gpu_work_record waiting;
+    bool has_waiting;
     GPtrArray *running;
     GArray *claims;
     struct curves *curves;
@@ -54,7 +55,7 @@ struct sweep {
 static void begin_work(struct sweep *sweep, const struct gpu_work_record *work)
 {
     struct running *running = g_malloc0(sizeof *running + timeline_width(sweep->timeline) * sizeof(double));
-    running->work = work;
+    running->work = *work;
     running->start = gpu_stream_time(sweep->stream, work->start_ns);
     running->end = MAX(gpu_stream_time(sweep->stream, work->end_ns), running->start + (running->start < INT64_MAX));
     running->targets = g_array_new(FALSE, FALSE, sizeof(item_id));
@@ -67,7 +68,7 @@ static void begin_work(struct sweep *sweep, const struct gpu_work_record *work)
 
 static void end_work(const struct sweep *sweep, struct running *running)
 {
-    const struct gpu_work_record *work = running->work;
+    const struct gpu_work_record *work = &running->work;
     size_t width = timeline_width(sweep->timeline);
     double *figures = running->figures;
     double duration = (double)(running->end - running->start);
@@ -104,9 +105,9 @@ static void end_work_until(const struct sweep *sweep, int64_t time)
 /* Takes on the work that starts before `end`. What is over by `start` had no samples, and is ended as it comes. */
 static void admit_work(struct sweep *sweep, int64_t start, int64_t end)
 {
-    for (; sweep->waiting && gpu_stream_time(sweep->stream, sweep->waiting->start_ns) <= end;
-         sweep->waiting = sweep->next_work(sweep->source)) {
-        begin_work(sweep, sweep->waiting);
+    for (; sweep->has_waiting && gpu_stream_time(sweep->stream, sweep->waiting.start_ns) <= end;
+         sweep->has_waiting = sweep->next_work(sweep->source, &sweep->waiting)) {
+        begin_work(sweep, &sweep->waiting);
         struct running *newest = sweep->running->pdata[sweep->running->len - 1];
         if (newest->end <= start)
             end_work(sweep, g_ptr_array_steal_index(sweep->running, sweep->running->len - 1));
@@ -176,7 +177,7 @@ static void share_sample(struct sweep *sweep, struct sample *sample)
 static void share_samples(struct sweep *sweep, uint32_t device)
 {
     const struct columns *columns = &sweep->timeline->columns;
-    g_autofree double *values = g_new(double, columns->limit);
+    double *values = g_new(double, columns->limit);
     int64_t last_end = 0;
     records_reader_rewind(sweep->stream->reader);
     for (struct record record; records_reader_next(sweep->stream->reader, &record);) {
@@ -196,6 +197,7 @@ static void share_samples(struct sweep *sweep, uint32_t device)
         share_sample(sweep, &sample);
         last_end = sample.end;
     }
+    g_free(values);
 }
 
 void timeline_sweep(struct timeline *timeline, struct gpu_stream *stream, uint32_t device,
@@ -212,11 +214,11 @@ void timeline_sweep(struct timeline *timeline, struct gpu_stream *stream, uint32
         .write_column = columns_find(&timeline->columns, TIMELINE_DRAM_WRITE),
         .next_work = next_work,
         .source = context,
-        .waiting = next_work(context),
         .running = running,
         .claims = claims,
         .curves = curves_new(timeline, stream, device),
     };
+    sweep.has_waiting = next_work(context, &sweep.waiting);
     share_samples(&sweep, device);
     admit_work(&sweep, INT64_MAX, INT64_MAX);
     end_work_until(&sweep, INT64_MAX);

@@ -50,8 +50,8 @@ void timeline_store_figures(const struct timeline *timeline, struct run *run, it
 
 /* ---- sweep.c */
 
-/* Gives the next piece of a device's work in order of start, or NULL. */
-typedef const struct gpu_work_record *timeline_work_source(void *context);
+/* Gives the next piece of a device's work in order of start. False after the last. */
+typedef bool timeline_work_source(void *context, struct gpu_work_record *work);
 
 /* Writes one device's spans and series. Rewinds the stream for its samples. */
 void timeline_sweep(struct timeline *timeline, struct gpu_stream *stream, uint32_t device,

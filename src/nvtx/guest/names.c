@@ -191,7 +191,10 @@ static bool path_has(uint32_t number, uint32_t name)
 
 uint32_t names_path(uint32_t parent, uint32_t name)
 {
-    struct path_key key = {parent, name};
+    struct path_key key;
+    memset(&key, 0, sizeof key); /* it is hashed as bytes */
+    key.parent = parent;
+    key.name = name;
     struct path *path;
     HASH_FIND(hh, paths_by_key, &key, sizeof key, path);
     if (path || name == NVTX_NO_NAME)

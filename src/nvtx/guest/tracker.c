@@ -83,7 +83,7 @@ static uint32_t compute_path(const struct thread *thread)
     struct range *range = thread->ranges;
     for (int i = 0; range && i < PATH_END_RANGES; i++, range = range->next)
         path = extend_path(path, range);
-    if (thread->range_count > 2 * PATH_END_RANGES) {
+    if (range && thread->range_count > 2 * PATH_END_RANGES) {
         range = thread->ranges;
         for (int i = 0; i < PATH_END_RANGES; i++)
             range = range->prev;

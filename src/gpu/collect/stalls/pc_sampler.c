@@ -43,7 +43,10 @@ static pthread_mutex_t functions_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static uint32_t function_id(const CUpti_PCSamplingPCData *pc)
 {
-    struct function_key key = {pc->cubinCrc, pc->functionIndex};
+    struct function_key key;
+    memset(&key, 0, sizeof key); /* it is hashed as bytes */
+    key.cubin = pc->cubinCrc;
+    key.symbol_index = pc->functionIndex;
     struct function *function = NULL;
     pthread_mutex_lock(&functions_lock);
     HASH_FIND(hh, functions, &key, sizeof key, function);
