@@ -1,0 +1,36 @@
+"""Writes the folders that `record` leaves, for `import` to read. The layouts are those of src/gpu/records.h."""
+
+import json
+import struct
+
+DEVICE, KERNEL, END = 2, 3, 4
+WORK, MEMORY, METRIC, SAMPLE, LAUNCH, UNMEASURED, SETUP, REASON, BATCH, PC, FUNCTION, CUBIN = range(16, 28)
+
+
+def manifest(folder, profiler, options=None, **facts):
+    folder.mkdir()
+    text = json.dumps({"layout": 1, "profiler": profiler, "options": options or {}, "facts": {"exit_status": "0", **facts}})
+    (folder / "manifest.json").write_text(text)
+    return folder
+
+
+def record(kind, layout="", *fields, tail=b""):
+    payload = struct.pack("<" + layout, *fields) + (tail.encode() + b"\0" if isinstance(tail, str) else tail)
+    return struct.pack("<II", kind, len(payload)) + payload + bytes(-len(payload) % 8)
+
+
+def stream(folder, *records, pid=1):
+    header = b"mlensrec" + struct.pack("<II", pid, 0)
+    (folder / f"gpu.{pid}.0.rec").write_bytes(header + b"".join(records) + record(END))
+
+
+def kernel(number, name):
+    return record(KERNEL, "II", number, 0, tail=name)
+
+
+def metrics(*names):
+    return b"".join(record(METRIC, "III", 0, column, 1, tail=f"{name}\0\0") for column, name in enumerate(names))
+
+
+def doubles(values):
+    return struct.pack(f"<{len(values)}d", *values)
