@@ -143,6 +143,8 @@ const struct verb import_verb = {
             {"format", 0, "FORMAT", "read the files as this format rather than detect it"},
             {"list", 0, NULL, "list the formats"},
             {"block", 0, "N", "for perf stat: the command whose counts become the totals; by default the first"},
+            {"line-size", 0, "BYTES",
+             "for an address trace: the unit of working set and reuse distance; by default 64"},
             {0},
         },
     .min_operands = 0,

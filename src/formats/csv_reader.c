@@ -185,10 +185,17 @@ void csv_reader_clear(struct csv_reader *csv)
 
 static bool has_open_quote(const char *line, size_t length)
 {
-    unsigned char quotes = 0;
-    for (size_t i = 0; i < length; i++)
-        quotes += line[i] == '"';
-    return quotes % 2;
+    typedef char block __attribute__((vector_size(16)));
+    block flips = {0};
+    size_t at = 0;
+    for (block bytes; at + sizeof bytes <= length; at += sizeof bytes) {
+        memcpy(&bytes, line + at, sizeof bytes);
+        flips ^= bytes == '"';
+    }
+    bool is_open = false;
+    for (size_t i = 0; i < sizeof flips; i++)
+        is_open ^= (flips[i] != 0) ^ (at + i < length && line[at + i] == '"');
+    return is_open;
 }
 
 /* A quoted field may hold line breaks. */
@@ -228,7 +235,7 @@ bool csv_next_row(struct csv_reader *csv)
     for (char *line; (line = input_line(csv->in, &length));) {
         for (char *zero = line; (zero = memchr(zero, '\0', (size_t)(line + length - zero)));)
             *zero = ' ';
-        if (memchr(line, csv->separator, length) && has_open_quote(line, length))
+        if (memchr(line, '"', length) && memchr(line, csv->separator, length) && has_open_quote(line, length))
             line = join_quoted_lines(csv, line);
         bool is_split = csv_split(&csv->row, line, csv->separator);
         if (is_split && holds_no_data(csv))

@@ -84,6 +84,15 @@ static double convert_slowly(const char *text, const char *end, char decimal)
 
 const char *number_scan(const char *text, char decimal, double *value)
 {
+    uint64_t plain = 0;
+    size_t length = 0;
+    for (; length < EXACT_DIGITS && is_digit(text[length]); length++)
+        plain = plain * 10 + (uint64_t)(text[length] - '0');
+    if (length > 0 && text[length] == '\0') {
+        *value = (double)(int64_t)plain;
+        return text + length;
+    }
+
     const char *start = text + (*text == '-' || *text == '+');
     const char *end = skip_whole_part(start, decimal);
     size_t decimals = *end == decimal ? count_digits(end + 1) : 0;

@@ -43,12 +43,41 @@ void run_set_real(struct run *run, item_id item, const char *metric, double valu
     run_step(run, insert);
 }
 
+static bool is_whole(double value)
+{
+    return fabs(value) < 0x1p63 && value == (double)(int64_t)value;
+}
+
 void run_set_number(struct run *run, item_id item, const char *metric, double value)
 {
-    if (fabs(value) < 0x1p63 && value == trunc(value))
+    if (is_whole(value))
         run_set_int(run, item, metric, (int64_t)value);
     else
         run_set_real(run, item, metric, value);
+}
+
+#define VALUE_ROW "(?1, ?, ?)"
+#define FOUR(rows) rows "," rows "," rows "," rows
+#define INSERT_VALUES "INSERT OR REPLACE INTO item_values VALUES "
+
+void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count)
+{
+    while (count > 0) {
+        sqlite3_stmt *insert = run_statement(run, count >= 16  ? INSERT_VALUES FOUR(FOUR(VALUE_ROW))
+                                                  : count >= 4 ? INSERT_VALUES FOUR(VALUE_ROW)
+                                                               : INSERT_VALUES VALUE_ROW);
+        if (!insert)
+            return;
+        sqlite3_bind_int64(insert, 1, item);
+        for (int at = 2, end = sqlite3_bind_parameter_count(insert); at < end; at += 2, numbers++, count--) {
+            sqlite3_bind_int64(insert, at, numbers->metric);
+            if (is_whole(numbers->value))
+                sqlite3_bind_int64(insert, at + 1, (int64_t)numbers->value);
+            else
+                sqlite3_bind_double(insert, at + 1, numbers->value);
+        }
+        run_step(run, insert);
+    }
 }
 
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value)

@@ -84,6 +84,13 @@ void run_set_real(struct run *run, item_id item, const char *metric, double valu
 void run_set_number(struct run *run, item_id item, const char *metric, double value); /* an integer if it is whole */
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
 
+/* Sets many numbers of one item, about twice as fast as one at a time. `metric` is from run_metric_id. */
+struct run_number {
+    int64_t metric;
+    double value; /* finite */
+};
+void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count);
+
 /* NAN unless the item has a number for this metric. */
 double run_number(struct run *run, item_id item, const char *metric);
 

@@ -89,6 +89,11 @@ bool series_flush(struct series_writer *writer, struct error *err);
 bool series_finish(struct series_writer *writer, struct error *err);
 void series_abandon(struct series_writer *writer);
 
+/* The same for several series. Finishing takes the caller's result so far, and then keeps its error. */
+bool series_create_all(struct run *run, const struct series_spec *specs, struct series_writer **writers, int count,
+                       struct error *err);
+bool series_finish_all(struct series_writer **writers, int count, bool ok, struct error *err);
+
 struct series;
 
 /* Copies a series of another run, with the rows that it has loaded, giving it an owner and adding `shift` to every x.

@@ -335,6 +335,22 @@ void series_abandon(struct series_writer *writer)
     g_free(writer);
 }
 
+bool series_create_all(struct run *run, const struct series_spec *specs, struct series_writer **writers, int count,
+                       struct error *err)
+{
+    for (int i = 0; i < count; i++)
+        writers[i] = i == 0 || writers[i - 1] ? series_create(run, &specs[i], err) : NULL;
+    return writers[count - 1];
+}
+
+bool series_finish_all(struct series_writer **writers, int count, bool ok, struct error *err)
+{
+    struct error later;
+    for (int i = 0; i < count; i++)
+        ok = series_finish(writers[i], ok ? err : &later) && ok;
+    return ok;
+}
+
 void series_copy(struct run *run, struct run *from, const struct series *series, int64_t item, int64_t shift)
 {
     struct series_spec spec = series->spec;

@@ -125,15 +125,11 @@ static bool store_windows(struct windows *windows, const struct input *in, bool 
          (all->len > 0 || error_set(err, "%s holds no windows", input_path(in)));
     g_array_sort(all, compare_times);
     struct series_writer *writers[SERIES_COUNT] = {0};
-    for (int i = 0; ok && i < SERIES_COUNT; i++)
-        ok = (writers[i] = series_create(windows->import->run, &specs[i], err));
-    ok = ok && write_samples(windows, threads, writers, err);
+    ok = ok && series_create_all(windows->import->run, specs, writers, SERIES_COUNT, err) &&
+         write_samples(windows, threads, writers, err);
     if (ok)
         write_totals(windows, threads);
-    struct error later;
-    for (int i = 0; i < SERIES_COUNT; i++)
-        ok = series_finish(writers[i], ok ? err : &later) && ok;
-    return ok;
+    return series_finish_all(writers, SERIES_COUNT, ok, err);
 }
 
 static struct windows windows_new(struct import *import)

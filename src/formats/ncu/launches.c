@@ -14,6 +14,7 @@ struct ncu_column {
     guint index;
     char *name, *section, *unit;
     char *metric; /* decided when its first launch ends, by when it is known if another section has the same name */
+    int64_t metric_id;
     bool adds_up, is_time, is_of_device;
     struct series_writer *series;
 
@@ -41,6 +42,7 @@ struct ncu_launches {
     GHashTable *seen;      /* devices described and rules kept */
     struct sums all;
     GString *key;
+    GArray *numbers; /* struct run_number: of the launch that is ending */
     int64_t track, number;
 
     struct sums *kernel; /* of the open launch; NULL if none is open */
@@ -66,6 +68,7 @@ struct ncu_launches *ncu_launches_new(struct import *import)
         .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .all = {RUN_TOTALS, .cells = g_array_new(false, true, sizeof(struct sum))},
         .key = g_string_new(NULL),
+        .numbers = g_array_new(false, false, sizeof(struct run_number)),
     };
     return launches;
 }
@@ -115,6 +118,8 @@ struct ncu_column *ncu_launches_column(struct ncu_launches *launches, const char
 static double scaled(double value, double scale)
 {
     value *= scale;
+    if (!isfinite(value))
+        return NAN;
     return scale != 1 && fabs(value - round(value)) <= 2 * DBL_EPSILON * fabs(value) ? round(value) : value;
 }
 
@@ -153,6 +158,7 @@ static void define_metric(struct ncu_launches *launches, struct ncu_column *colu
     else if (column->adds_up)
         metric = (struct metric){column->metric, column->unit, METRIC_COUNT, COMBINE_SUM, description};
     run_define_metric(launches->import->run, &metric);
+    column->metric_id = run_metric_id(launches->import->run, column->metric);
 }
 
 static void add_to(struct sums *sums, const struct ncu_column *column, double weight)
@@ -189,7 +195,7 @@ static bool store_number(struct ncu_launches *launches, struct ncu_column *colum
         store_range(launches, column);
         return true;
     }
-    import_set(launches->import, launches->item, column->metric, column->value);
+    g_array_append_val(launches->numbers, ((struct run_number){column->metric_id, column->value}));
     struct series_spec spec = {.metric = column->metric,
                                .axis = SERIES_AXIS_LAUNCHES,
                                .kind = column->adds_up ? SERIES_AMOUNT : SERIES_LEVEL,
@@ -231,6 +237,9 @@ static bool end_launch(struct ncu_launches *launches, struct error *err)
         column->value = NAN;
         g_clear_pointer(&column->text, g_free);
     }
+    run_set_numbers(launches->import->run, launches->item, (struct run_number *)launches->numbers->data,
+                    launches->numbers->len);
+    g_array_set_size(launches->numbers, 0);
     return ok;
 }
 
@@ -383,6 +392,7 @@ bool ncu_launches_finish(struct ncu_launches *launches, bool ok, struct error *e
     g_hash_table_unref(launches->seen);
     g_array_unref(launches->all.cells);
     g_string_free(launches->key, true);
+    g_array_unref(launches->numbers);
     g_free(launches);
     return ok;
 }

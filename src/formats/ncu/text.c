@@ -1,6 +1,6 @@
 /*
- * What ncu prints by default: a line for each launch, and under it tables whose columns are marked out by rows of dashes.
- * The raw page and versions before 2022 have the same tables without the row of titles.
+ * What ncu prints by default: a line for each launch, and under it tables whose columns are marked out by rows of
+ * dashes. The raw page and versions before 2022 have the same tables without the row of titles.
  */
 #include <math.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "formats/ncu/units.h"
 #include "formats/number.h"
 
-#define LAUNCH_PATTERN                                                                                   \
+#define LAUNCH_PATTERN                                                                                             \
     "^\\h*(\\S.*?)(?:\\h+(\\([\\d, ]+\\))x(\\([\\d, ]+\\))|, \\d{4}-\\w+-\\d+ [\\d:]+), Context \\d+, Stream \\d+" \
     "(?:, Device (\\d+))?(?:, CC ([\\d.]+))?"
 
@@ -33,7 +33,7 @@ static bool recognizes(const char *head, size_t size)
 /* ncu prints fractions with two decimals, or six, so only the locale's decimal sign comes before that many. */
 static char find_decimal_sign(const char *head)
 {
-    return import_head_matches(head, "^\\h+\\S.*  .* [0-9.]*[0-9],([0-9]{2}|[0-9]{6})\\h*$") ? ',' : '.';
+    return import_head_matches(head, "(?<=\\S |  )[0-9.]++,([0-9]{2}|[0-9]{6})\\h*$(?=\\R {4})") ? ',' : '.';
 }
 
 static bool read_launch_line(struct reader *reader, const char *line, struct error *err)
@@ -46,7 +46,8 @@ static bool read_launch_line(struct reader *reader, const char *line, struct err
         parts[i] = i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
     if (*parts[CC])
         run_set_fact(reader->import->run, "compute_capability", "%s", parts[CC]);
-    bool ok = ncu_launches_start(reader->launches, &(struct ncu_launch){parts[KERNEL], parts[GRID], parts[BLOCK], parts[DEVICE]}, err);
+    bool ok = ncu_launches_start(reader->launches,
+                                 &(struct ncu_launch){parts[KERNEL], parts[GRID], parts[BLOCK], parts[DEVICE]}, err);
     for (int i = KERNEL; i <= CC; i++)
         g_free(parts[i]);
     g_clear_pointer(&reader->section, g_free);
@@ -66,19 +67,27 @@ static void read_dashes(struct reader *reader, const char *line)
         memset(reader->ends, 0, sizeof reader->ends);
 }
 
+static const char *trim(char *start, char *end)
+{
+    while (end > start && end[-1] == ' ')
+        end--;
+    *end = '\0';
+    return start + strspn(start, " ");
+}
+
 static void read_row(struct reader *reader, char *line, size_t length)
 {
     size_t name_end = reader->ends[NAME_COLUMN];
     size_t unit_end = reader->ends[UNIT_COLUMN];
     if (length < reader->ends[VALUE_COLUMN] || line[name_end] != ' ' || line[unit_end] != ' ')
         return;
-    line[name_end] = line[unit_end] = '\0';
-    const char *name = g_strstrip(line);
-    const char *unit = g_strstrip(line + name_end + 1);
-    const char *text = g_strstrip(line + unit_end + 1);
+    const char *name = trim(line, line + name_end);
+    const char *unit = trim(line + name_end + 1, line + unit_end);
+    const char *text = trim(line + unit_end + 1, line + length);
     if (!*name || strcmp(name, "Metric Name") == 0)
         return;
-    struct ncu_column *column = ncu_launches_column(reader->launches, reader->section ? reader->section : "", name, unit);
+    struct ncu_column *column =
+        ncu_launches_column(reader->launches, reader->section ? reader->section : "", name, unit);
     double value;
     if (number_parse(text, reader->decimal, &value))
         ncu_launches_set(reader->launches, column, value, ncu_unit_scale(unit, NULL));
