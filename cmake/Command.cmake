@@ -10,7 +10,6 @@ set(packages
   zlib
   cairo
   freetype2
-  libpng
   libevent
   libdw
   libelf

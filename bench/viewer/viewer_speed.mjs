@@ -10,7 +10,7 @@ const SCREENS = [
   { viewport: { width: 1440, height: 900 }, deviceScaleFactor: 2 },
 ];
 const STARTS = 5;
-const ZOOM_STEPS = 24;
+const ZOOM_STEPS = 22;
 /** Each step shows three fifths of the range before it. */
 const WHEEL_PIXELS = -255;
 
@@ -21,11 +21,11 @@ const WHEEL_PIXELS = -255;
  */
 async function untilPainted(wheel) {
   const start = performance.now();
-  const image = () => document.querySelector(".time-view .figure[aria-busy=false] img")?.getAttribute("src");
-  const before = wheel ? image() : undefined;
   const at = { clientX: innerWidth / 2, clientY: innerHeight / 2 };
   if (wheel) document.querySelector(".sheet")?.dispatchEvent(new WheelEvent("wheel", { deltaY: wheel, ...at }));
-  while (!image() || image() === before) await new Promise(requestAnimationFrame);
+  // The figure is marked busy from the event until its new image is in place.
+  do await new Promise(requestAnimationFrame);
+  while (!document.querySelector(".time-view .figure[aria-busy=false]"));
   // Animation callbacks run before their frame is painted, and a timeout set in one runs after it.
   await new Promise((resolve) => setTimeout(resolve));
   return performance.now() - start;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "export/export.h"
 #include "figure/code_map.h"
 #include "figure/timeline.h"
 
@@ -14,23 +15,11 @@ const char *column_text(GStringChunk *texts, sqlite3_stmt *query, int column)
     return g_string_chunk_insert_const(texts, valid);
 }
 
-static char *name_with_owner(struct run *run, const struct series *series)
-{
-    g_autoptr(GString) name = g_string_new(series->spec.metric);
-    sqlite3_stmt *query = run_statement(run, "SELECT coalesce(i.name, p.name, i.kind) FROM items i "
-                                             "LEFT JOIN items p ON p.id = i.parent WHERE i.id = ? AND i.kind != 'run'");
-    sqlite3_bind_int64(query, 1, series->spec.item);
-    if (run_step(run, query))
-        g_string_append_printf(name, " [%s]", sqlite3_column_text(query, 0));
-    sqlite3_reset(query);
-    return g_utf8_make_valid(name->str, -1);
-}
-
 static void name_series(struct dataset *dataset)
 {
     g_autoptr(GHashTable) uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < dataset->series->len; i++) {
-        char *name = name_with_owner(dataset->run, g_ptr_array_index(dataset->series, i));
+        char *name = export_series_name(dataset->run, g_ptr_array_index(dataset->series, i));
         guint use = GPOINTER_TO_UINT(g_hash_table_lookup(uses, name)) + 1;
         g_ptr_array_add(dataset->series_names, use == 1 ? g_strdup(name) : g_strdup_printf("%s #%u", name, use));
         g_hash_table_insert(uses, name, GUINT_TO_POINTER(use));

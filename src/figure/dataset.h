@@ -11,7 +11,7 @@ struct dataset {
     struct run *run;
     char *name;              /* for titles */
     GPtrArray *series;       /* struct series *, rows loaded on demand */
-    GPtrArray *series_names; /* likewise indexed, and unique: the metric, then "[owner]" unless the run owns it */
+    GPtrArray *series_names; /* likewise indexed, and unique: as `export` names them */
     struct timeline *timeline;
     struct code_map *code_map;
 };

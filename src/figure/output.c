@@ -2,27 +2,19 @@
 
 #include <cairo-pdf.h>
 #include <cairo-svg.h>
-#include <png.h>
-#include <zlib.h>
 
 #include "figure/draw.h"
+#include "figure/quick_png.h"
 
 static const double POINTS_PER_UNIT = 0.75;
 /* Heat maps inside SVG and PDF are images of about 300 dots per inch. */
 static const double VECTOR_DENSITY = 3;
 static const double MAX_PIXELS = 1 << 27, MAX_IMAGE_SIDE = 32767;
 
-enum { QUICK_COMPRESSION = 1, THOROUGH_COMPRESSION = 6 };
-
 static cairo_status_t append_from_cairo(void *out, const unsigned char *data, unsigned int length)
 {
     g_byte_array_append(out, data, length);
     return CAIRO_STATUS_SUCCESS;
-}
-
-static void append_from_png(png_structp png, png_bytep data, size_t length)
-{
-    g_byte_array_append(png_get_io_ptr(png), data, (guint)length);
 }
 
 static bool draw_on(struct scene *scene, cairo_surface_t *surface, double scale, double density, struct error *err)
@@ -35,54 +27,30 @@ static bool draw_on(struct scene *scene, cairo_surface_t *surface, double scale,
     return status == CAIRO_STATUS_SUCCESS || error_set(err, "cannot draw: %s", cairo_status_to_string(status));
 }
 
-/* Cairo's own PNG writer tries every filter on every row and takes five times as long as the drawing. In a figure most
- * rows resemble the one above, so the "up" filter alone does as well. */
-static bool encode_png(cairo_surface_t *image, int compression, GByteArray *out, struct error *err)
-{
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
-    png_infop info = png_create_info_struct(png);
-    if (!info || setjmp(png_jmpbuf(png))) {
-        png_destroy_write_struct(&png, &info);
-        return error_set(err, "cannot encode the PNG image");
-    }
-    int height = cairo_image_surface_get_height(image);
-    png_set_write_fn(png, out, append_from_png, NULL);
-    png_set_IHDR(png, info, (png_uint_32)cairo_image_surface_get_width(image), (png_uint_32)height, 8,
-                 PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    png_set_filter(png, 0, PNG_FILTER_UP);
-    png_set_compression_level(png, compression);
-    png_set_compression_strategy(png, compression == QUICK_COMPRESSION ? Z_RLE : Z_DEFAULT_STRATEGY);
-    png_write_info(png, info);
-    png_set_bgr(png);
-    png_set_filler(png, 0, PNG_FILLER_AFTER);
-    for (int row = 0; row < height; row++)
-        png_write_row(png,
-                      cairo_image_surface_get_data(image) + (ptrdiff_t)row * cairo_image_surface_get_stride(image));
-    png_write_end(png, info);
-    png_destroy_write_struct(&png, &info);
-    return true;
-}
-
-static bool write_image(struct scene *scene, double density, int compression, GByteArray *out, struct error *err)
+static bool write_image(struct scene *scene, double density, bool quickly, GByteArray *out, struct error *err)
 {
     double width = round(scene->figure->width * density);
     double height = round(scene->figure->height * density);
     if (!(fmin(width, height) >= 1 && fmax(width, height) <= MAX_IMAGE_SIDE && width * height <= MAX_PIXELS))
         return error_set(err, "cannot make an image of %.0f x %.0f pixels; change its size or scale", width, height);
     cairo_surface_t *image = cairo_image_surface_create(CAIRO_FORMAT_RGB24, (int)width, (int)height);
-    bool ok = draw_on(scene, image, density, density, err) && encode_png(image, compression, out, err);
+    bool ok = draw_on(scene, image, density, density, err);
+    if (ok && quickly)
+        quick_png_write(image, out);
+    else if (ok && cairo_surface_write_to_png_stream(image, append_from_cairo, out) != CAIRO_STATUS_SUCCESS)
+        ok = error_set(err, "cannot encode the PNG image");
     cairo_surface_destroy(image);
     return ok;
 }
 
 bool scene_write_quick_png(struct scene *scene, double density, GByteArray *out, struct error *err)
 {
-    return write_image(scene, density, QUICK_COMPRESSION, out, err);
+    return write_image(scene, density, true, out, err);
 }
 
 static bool write_png(struct scene *scene, double density, GByteArray *out, struct error *err)
 {
-    return write_image(scene, density, THOROUGH_COMPRESSION, out, err);
+    return write_image(scene, density, false, out, err);
 }
 
 typedef cairo_surface_t *vector_surface_maker(cairo_write_func_t write, void *out, double width, double height);
@@ -124,10 +92,4 @@ const struct output_format *output_format_find(const char *name, struct error *e
             return &FORMATS[i];
     error_format(err, "\"%s\" is not a figure format; use png, svg, pdf or csv", name);
     return NULL;
-}
-
-char *data_url(const char *media_type, const GByteArray *bytes)
-{
-    g_autofree char *encoded = g_base64_encode(bytes->data, bytes->len);
-    return g_strconcat("data:", media_type, ";base64,", encoded, NULL);
 }

@@ -23,6 +23,3 @@ json_t *scene_geometry(const struct scene *scene);
 
 /* The values under the point (x, y) of the figure: for the panel there, and for all that share its x axis. */
 json_t *scene_probe(struct scene *scene, double x, double y);
-
-/* The bytes as a "data:" URL, for a page to show. The caller frees it. */
-char *data_url(const char *media_type, const GByteArray *bytes);

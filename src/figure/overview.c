@@ -11,7 +11,8 @@ enum { MAX_SUBPLOTS = 5, MAX_RANKINGS = 3, MAX_ITEMS_IN_TABLE = 200000 };
 static const char *const SIMULATOR_METRICS[] = {"IPC", "shaderInsn", "averagemflatency", "dramUtil",
                                                 "WarpDivergenceBreakdown"};
 
-static const char *const LEADING_KINDS[] = {"rank", "level", "kernel", "object", "range", "function", "line", NULL};
+static const char *const LEADING_KINDS[] = {"rank",  "imbalance", "level", "kernel", "object",
+                                            "range", "function",  "line",  NULL};
 /* These are read in the source view and on the timeline. */
 static const char *const UNLISTED_KINDS[] = {"instruction", "span", "mark", NULL};
 
@@ -90,10 +91,21 @@ static void add_varied_series(struct dataset *dataset, json_t *subplots, enum se
             add_series(subplots, g_ptr_array_index(dataset->series_names, i));
 }
 
-static void add_rankings(struct dataset *dataset, json_t *subplots)
+/* A merged run is for seeing imbalance, so it opens on the series that have a row for each rank. */
+static bool add_series_by_rank(struct dataset *dataset, json_t *subplots)
+{
+    size_t before = json_array_size(subplots);
+    for (guint i = 0; i < dataset->series_names->len && json_array_size(subplots) + 1 < MAX_SUBPLOTS; i++)
+        if (g_str_has_prefix(g_ptr_array_index(dataset->series_names, i), "by_rank."))
+            add_series(subplots, g_ptr_array_index(dataset->series_names, i));
+    return json_array_size(subplots) > before;
+}
+
+/* Up to `limit` subplots in all. */
+static void add_rankings(struct dataset *dataset, json_t *subplots, size_t limit)
 {
     g_auto(GStrv) kinds = overview_kinds(dataset->run);
-    for (char **kind = kinds; *kind && json_array_size(subplots) < MAX_RANKINGS; kind++) {
+    for (char **kind = kinds; *kind && json_array_size(subplots) < limit; kind++) {
         struct table *table = table_open(dataset->run, *kind);
         g_autofree int *columns = overview_columns(table);
         if (columns[0] >= 0)
@@ -113,14 +125,17 @@ json_t *overview_figure(struct dataset *dataset)
     if (spans && (!first || spans->lanes->len > 1 || spans->launches->len < spans->span_count))
         json_array_append_new(subplots, json_pack("{ss}", "type", "spans"));
 
-    if (dataset_find_series(dataset, "shaderInsn")) {
+    const struct series *by_core = dataset_find_series(dataset, "shaderInsn");
+    if (by_core && by_core->spec.item <= RUN_TOTALS) {
         for (size_t i = 0; i < G_N_ELEMENTS(SIMULATOR_METRICS); i++)
             if (dataset_find_series(dataset, SIMULATOR_METRICS[i]))
                 add_series(subplots, SIMULATOR_METRICS[i]);
+    } else if (add_series_by_rank(dataset, subplots)) {
+        add_rankings(dataset, subplots, json_array_size(subplots) + 1);
     } else if (first) {
         add_varied_series(dataset, subplots, first->spec.axis);
     } else {
-        add_rankings(dataset, subplots);
+        add_rankings(dataset, subplots, MAX_RANKINGS);
     }
     return json_pack("{so}", "subplots", subplots);
 }

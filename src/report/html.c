@@ -21,8 +21,9 @@ static bool add_overview(struct dataset *dataset, json_t *figures, struct error 
     g_autoptr(GByteArray) png = g_byte_array_new();
     bool ok = scene && format->write(scene, FIGURE_DENSITY, png, err);
     scene_free(scene);
-    g_autofree char *image = data_url(format->media_type, png);
-    json_array_append_new(figures, json_pack("{ss ss}", "title", "Overview", "image", image));
+    g_autofree char *encoded = g_base64_encode(png->data, png->len);
+    json_array_append_new(figures,
+                          json_pack("{ss ss+}", "title", "Overview", "image", "data:image/png;base64,", encoded));
     return ok;
 }
 

@@ -112,6 +112,14 @@ static json_t *call_summary(struct api *api, json_t *request, struct error *err)
     return dataset ? describe_summary(dataset, err) : NULL;
 }
 
+static json_t *call_compare(struct api *api, json_t *request, struct error *err)
+{
+    const char *kind;
+    struct dataset *a = unpack(request, err, "{ss}", "by", &kind) ? dataset_under(api, request, "a", err) : NULL;
+    struct dataset *b = a ? dataset_under(api, request, "b", err) : NULL;
+    return b ? describe_comparison(a, b, kind, err) : NULL;
+}
+
 static json_t *call_source(struct api *api, json_t *request, struct error *err)
 {
     struct figure *figure = figure_parse(json_object_get(request, "figure"), err);
@@ -141,16 +149,28 @@ static bool keep_scene(struct api *api, json_t *request, struct error *err)
     return api->scene != NULL;
 }
 
-static json_t *call_draw(struct api *api, json_t *request, struct error *err)
+static int append_json(const char *text, size_t size, void *body)
+{
+    g_byte_array_append(body, (const guint8 *)text, (guint)size);
+    return 0;
+}
+
+/* The reply is a line of JSON and then the PNG: one round trip through a tunnel, and nothing to decode. */
+static bool draw_figure(struct api *api, json_t *request, struct api_reply *reply, struct error *err)
 {
     double density;
     g_autoptr(GByteArray) png = g_byte_array_new();
     if (!unpack(request, err, "{sF}", "density", &density) || !keep_scene(api, request, err) ||
         !scene_write_quick_png(api->scene, density, png, err))
-        return NULL;
-    g_autofree char *image = data_url("image/png", png);
-    return json_pack("{so sf sf so}", "image", json_string_nocheck(image), "width", api->scene->figure->width, "height",
-                     api->scene->figure->height, "panels", scene_geometry(api->scene));
+        return false;
+    const struct figure *figure = api->scene->figure;
+    json_auto_t *drawing =
+        json_pack("{sf sf so}", "width", figure->width, "height", figure->height, "panels", scene_geometry(api->scene));
+    json_dump_callback(drawing, append_json, reply->body, JSON_COMPACT);
+    g_byte_array_append(reply->body, (const guint8 *)"\n", 1);
+    g_byte_array_append(reply->body, png->data, png->len);
+    reply->media_type = "application/octet-stream";
+    return true;
 }
 
 static json_t *call_probe(struct api *api, json_t *request, struct error *err)
@@ -188,18 +208,14 @@ static const struct {
     {"contents", call_contents},
     {"summary", call_summary},
     {"source", call_source},
-    {"draw", call_draw},
+    {"compare", call_compare},
     {"probe", call_probe},
 };
 
-static int append_json(const char *text, size_t size, void *body)
-{
-    g_byte_array_append(body, (const guint8 *)text, (guint)size);
-    return 0;
-}
-
 static bool dispatch(struct api *api, const char *name, json_t *request, struct api_reply *reply, struct error *err)
 {
+    if (strcmp(name, "draw") == 0)
+        return draw_figure(api, request, reply, err);
     if (strcmp(name, "export") == 0)
         return export_figure(api, request, reply, err);
     for (size_t i = 0; i < G_N_ELEMENTS(CALLS); i++) {

@@ -4,11 +4,17 @@
 #include "figure/dataset.h"
 #include "figure/description.h"
 
+/* A page sorts and filters this many rows at once; a longer table keeps those that rank highest. */
+enum { DESCRIBE_MAX_ROWS = 2000 };
+
 /* What can be plotted, and the overview. */
 json_t *describe_contents(struct dataset *dataset, struct error *err);
 
 /* Totals, gaps, findings, tables and facts. */
 json_t *describe_summary(struct dataset *dataset, struct error *err);
+
+/* Two runs' tables of one kind, row against row. */
+json_t *describe_comparison(struct dataset *a, struct dataset *b, const char *kind, struct error *err);
 
 /* The text and values of the page that a subplot of type "source" graphs. */
 json_t *describe_source(struct dataset *dataset, const struct subplot *subplot, struct error *err);

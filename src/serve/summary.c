@@ -5,9 +5,6 @@
 #include "report/report.h"
 #include "serve/describe.h"
 
-/* A page sorts and filters this many rows at once; a longer table keeps those that rank highest. */
-enum { MAX_ROWS = 2000 };
-
 static json_t *json_of(struct value value)
 {
     if (value.type == VALUE_TEXT)
@@ -71,7 +68,7 @@ static json_t *describe_row(const struct table *table, const struct value *row, 
 static void keep_heaviest(GArray *rows)
 {
     g_array_sort(rows, by_falling_weight);
-    g_array_set_size(rows, MIN(rows->len, MAX_ROWS));
+    g_array_set_size(rows, MIN(rows->len, DESCRIBE_MAX_ROWS));
 }
 
 static json_t *describe_table(struct run *run, const char *kind)
@@ -88,12 +85,12 @@ static json_t *describe_table(struct run *run, const char *kind)
             continue;
         struct weighed_row kept = {describe_row(table, row, columns), weight};
         g_array_append_val(rows, kept);
-        if (rows->len == 2 * MAX_ROWS) {
+        if (rows->len == 2 * DESCRIBE_MAX_ROWS) {
             keep_heaviest(rows);
-            least_kept = g_array_index(rows, struct weighed_row, MAX_ROWS - 1).weight;
+            least_kept = g_array_index(rows, struct weighed_row, DESCRIBE_MAX_ROWS - 1).weight;
         }
     }
-    if (!overview_keeps_order(kind) || rows->len > MAX_ROWS)
+    if (!overview_keeps_order(kind) || rows->len > DESCRIBE_MAX_ROWS)
         keep_heaviest(rows);
 
     json_t *headings = json_array(), *list = json_array();

@@ -43,14 +43,14 @@ class View(Case):
         connection = http.client.HTTPConnection(self.url.hostname, self.url.port, timeout=60)
         connection.request("GET" if body is None else "POST", path, body, headers)
         reply = connection.getresponse()
-        result = reply.status, reply.read().decode()
+        result = reply.status, reply.read().decode(errors="replace")
         connection.close()
         return result
 
     def call(self, name, status=200, **arguments):
         got, text = self.request(f"{self.url.path}api/{name}", json.dumps(arguments))
         self.assertEqual(got, status, text)
-        return json.loads(text) if status == 200 else text
+        return json.loads(text.split("\n")[0]) if status == 200 else text
 
     def settled(self):
         while any(run["status"] == "importing" for run in self.call("session")["runs"]):
@@ -124,7 +124,7 @@ class View(Case):
         self.start(SAMPLE)
         self.settled()
         self.assertEqual(self.request(self.url.path + "api/draw", "not json")[0], 400)
-        for name in ("open", "close", "refresh", "browse", "save-favourite", "contents", "source", "draw", "probe", "export", "other"):
+        for name in ("open", "close", "refresh", "browse", "save-favourite", "contents", "source", "compare", "draw", "probe", "export", "other"):
             self.assertTrue(self.call(name, 400, run=-1, figure=[], path=3))
         huge = {"width": 16000, "height": 16000, "subplots": [{"metric": "IPC"}]}
         self.assertIn("cannot make an image", self.call("draw", 400, figure=huge, density=100))

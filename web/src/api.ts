@@ -1,6 +1,17 @@
 // Calls to the server. The page's own path holds the token, so relative addresses carry it.
 
-import type { Contents, Directory, Drawing, Favourite, Figure, Probe, Session, SourcePage, Summary } from "./types";
+import type {
+  Comparison,
+  Contents,
+  Directory,
+  Drawing,
+  Favourite,
+  Figure,
+  Probe,
+  Session,
+  SourcePage,
+  Summary,
+} from "./types";
 
 interface Calls {
   session: [Record<string, never>, Session];
@@ -13,7 +24,7 @@ interface Calls {
   contents: [{ run: number }, Contents];
   summary: [{ run: number }, Summary];
   source: [{ figure: Figure }, SourcePage];
-  draw: [{ figure: Figure; density: number }, Drawing];
+  compare: [{ a: number; b: number; by: string }, Comparison];
   probe: [{ figure: Figure; x: number; y: number }, Probe];
 }
 
@@ -27,6 +38,14 @@ async function post(name: string, request: unknown): Promise<Response> {
 
 export async function call<Name extends keyof Calls>(name: Name, request: Calls[Name][0]): Promise<Calls[Name][1]> {
   return (await (await post(name, request)).json()) as Calls[Name][1];
+}
+
+/** The reply is a line of JSON and then a PNG. */
+export async function drawFigure(figure: Figure, density: number): Promise<Drawing & { image: Blob }> {
+  const bytes = new Uint8Array(await (await post("draw", { figure, density })).arrayBuffer());
+  const end = bytes.indexOf("\n".charCodeAt(0));
+  const drawing = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))) as Drawing;
+  return { ...drawing, image: new Blob([bytes.subarray(end + 1)], { type: "image/png" }) };
 }
 
 export async function exportFigure(figure: Figure, format: string): Promise<Blob> {

@@ -1,6 +1,6 @@
 // Shows a figure that the server draws, with a crosshair and the values under it.
 
-import { call, coalesced } from "./api";
+import { call, coalesced, drawFigure } from "./api";
 import { fill, h } from "./dom";
 import { formatRange, formatValue } from "./format";
 import { type Store, Watch } from "./store";
@@ -56,7 +56,7 @@ export class FigureView {
   drawn?: Figure;
   onDrawn?: () => void;
 
-  private readonly image = h("img", { alt: "", draggable: false });
+  private readonly image = h("canvas", { role: "img" });
   private readonly problem = h("p", { className: "notice bad", role: "alert", hidden: true });
   private readonly vertical = h("div", { className: "crosshair", hidden: true });
   private readonly horizontal = h("div", { className: "crosshair", hidden: true });
@@ -121,10 +121,12 @@ export class FigureView {
     if (!this.watch.differs(figure, density, this.store.dataVersion)) return;
 
     this.element.ariaBusy = "true";
-    const drawing = await call("draw", { figure, density });
-    this.image.src = drawing.image;
-    await this.image.decode();
-    this.image.alt = drawing.panels.map((panel) => panel.title).join("; ");
+    const drawing = await drawFigure(figure, density);
+    // A canvas takes the decoded image at once, where an <img> would blink or decode it a second time.
+    const bitmap = await createImageBitmap(drawing.image);
+    [this.image.width, this.image.height] = [bitmap.width, bitmap.height];
+    this.image.getContext("bitmaprenderer")?.transferFromImageBitmap(bitmap);
+    this.image.ariaLabel = drawing.panels.map((panel) => panel.title).join("; ");
     this.sheet.style.width = `${drawing.width}px`;
     this.sheet.style.height = `${drawing.height}px`;
     this.panels = drawing.panels;

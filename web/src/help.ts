@@ -2,7 +2,7 @@ import { h, openDialog } from "./dom";
 
 const KEYS: Record<string, [keys: string, action: string][]> = {
   Everywhere: [
-    ["1 2 3", "summary, time lapse, source"],
+    ["1 2 3 4", "summary, time lapse, source, compare"],
     ["o", "open, refresh and remove files"],
     ["t", "light or dark"],
   ],

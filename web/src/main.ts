@@ -1,6 +1,7 @@
 // The viewer's frame: the header, the choice of view, the keys, and keeping up with the server.
 
 import { call } from "./api";
+import { CompareView } from "./compare-view";
 import { attempt, button, type Choice, fill, h, iconButton, select, showError } from "./dom";
 import { FilesDialog, runStatus } from "./files";
 import { showHelp } from "./help";
@@ -18,6 +19,7 @@ const views: { name: ViewName; label: string; view: View }[] = [
   { name: "summary", label: "Summary", view: new SummaryView(store) },
   { name: "time", label: "Time lapse", view: new TimeView(store) },
   { name: "source", label: "Source", view: new SourceView(store) },
+  { name: "compare", label: "Compare", view: new CompareView(store) },
 ];
 
 const navigation = h("nav");

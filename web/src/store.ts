@@ -20,6 +20,13 @@ export interface SourceChoice {
   line?: number;
 }
 
+export interface CompareChoice {
+  a?: number;
+  b?: number;
+  by?: string;
+  metric?: string;
+}
+
 export interface State {
   view?: ViewName;
   run: number;
@@ -27,13 +34,14 @@ export interface State {
   tabs: Tab[];
   selection?: Range & { unit: string };
   source: SourceChoice;
+  compare: CompareChoice;
 }
 
 /** Browsers limit how often a page may change its URL. */
 const URL_DELAY_MS = 150;
 
 function stateFromUrl(): State {
-  const initial: State = { run: 0, tab: 0, tabs: [], source: {} };
+  const initial: State = { run: 0, tab: 0, tabs: [], source: {}, compare: {} };
   try {
     const saved = { ...initial, ...(JSON.parse(decodeURIComponent(location.hash.slice(1))) as Partial<State>) };
     return saved.tabs.every((tab) => Array.isArray(tab.figure.subplots)) ? saved : initial;

@@ -2,7 +2,7 @@
 
 import { button, fill, h } from "./dom";
 import { baseName, capitalized, formatValue } from "./format";
-import type { Metric, Table, Value } from "./types";
+import type { Metric, Table } from "./types";
 
 type Row = Table["rows"][number];
 export type OpenLine = (file: string, line: number) => void;
@@ -39,8 +39,12 @@ export class SortableTable {
   ) {
     const { by, columns, rows } = table;
     const title = `By ${by}`;
-    this.largest = columns.map(({ label }, column) =>
-      label ? 0 : rows.reduce((most, row) => Math.max(most, Number(row.values[column]) || 0), 0),
+    // Bars compare a column's values, which needs them to be in one unit.
+    const mixedUnits = rows.some(({ unit }) => unit !== rows[0]?.unit);
+    this.largest = columns.map(({ label, unit }, column) =>
+      label || (mixedUnits && !unit)
+        ? 0
+        : rows.reduce((most, row) => Math.max(most, Math.abs(Number(row.values[column])) || 0), 0),
     );
     // A line's name already says its file and number, and a column of nothing but zeros says little.
     const repeatsName = (name: string) => by === "line" && (name === "file" || name === "line");
@@ -78,12 +82,14 @@ export class SortableTable {
     return cell;
   }
 
-  private cell(value: Value, column: number): HTMLElement {
-    const text = formatValue(value, this.table.columns[column]?.unit);
+  private cell(row: Row, column: number): HTMLElement {
+    const value = row.values[column] ?? null;
+    const { unit, signed } = this.table.columns[column] ?? {};
+    const text = (signed && Number(value) > 0 ? "+" : "") + formatValue(value, unit || row.unit);
     const cell = h("td", { title: value === null ? "not measured" : String(value) }, text);
     const largest = this.largest[column] ?? 0;
     if (typeof value === "number" && largest > 0 && this.table.rows.length > 1)
-      cell.style.setProperty("--share", `${Math.max((100 * value) / largest, 0)}%`);
+      cell.style.setProperty("--share", `${(100 * Math.abs(value)) / largest}%`);
     return cell;
   }
 
@@ -94,7 +100,7 @@ export class SortableTable {
     const text = (table.by === "line" ? baseName(row.name) : row.name) + (row.incomplete ? " *" : "");
     const name =
       open && typeof file === "string" && typeof line === "number" ? button(text, () => open(file, line)) : text;
-    const cells = this.visible.map(({ column }) => this.cell(row.values[column] ?? null, column));
+    const cells = this.visible.map(({ column }) => this.cell(row, column));
     return h("tr", {}, h("th", { scope: "row", title: row.name }, name), ...cells);
   }
 
@@ -113,8 +119,7 @@ export class SortableTable {
     fill(
       this.footer,
       hidden > 0 && button(`Show more (${formatValue(hidden)} left)`, showMore),
-      table.omitted > 0 &&
-        `${formatValue(table.omitted)} smaller rows are left out: memlens report --by ${table.by} has them.`,
+      table.omitted > 0 && `${formatValue(table.omitted)} smaller rows are left out; the command line lists all.`,
     );
   }
 }

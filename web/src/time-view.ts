@@ -91,10 +91,11 @@ export class TimeView implements View {
     const figure = this.tab?.figure;
     this.empty.hidden = Boolean(figure?.subplots.length);
     this.figureView.element.hidden = !this.empty.hidden;
-    if (figure) this.figureView.show(figure);
     this.tabBar.render();
     this.metrics.render();
     this.renderSurroundings();
+    // Last, when the room for it is settled.
+    if (figure) this.figureView.show(figure);
   }
 
   onKey({ key }: KeyboardEvent): boolean {

@@ -78,7 +78,6 @@ export interface Panel {
 }
 
 export interface Drawing {
-  image: string;
   width: number;
   height: number;
   panels: Panel[];
@@ -150,8 +149,9 @@ export interface Contents {
 
 export interface Table {
   by: string;
-  columns: (Metric & { label: boolean; headline: boolean })[];
-  rows: { name: string; values: Value[]; incomplete: boolean }[];
+  columns: (Metric & { label: boolean; headline: boolean; signed?: boolean })[];
+  /** A row's unit holds for the columns that have none. */
+  rows: { name: string; values: Value[]; incomplete: boolean; unit?: string }[];
   omitted: number;
 }
 
@@ -162,6 +162,13 @@ export interface Summary {
   findings: { text: string }[];
   totals: Table;
   tables: Table[];
+}
+
+export interface Comparison {
+  metrics: Metric[];
+  rows: { name: string; a: Value[]; b: Value[]; only_in?: string }[];
+  omitted: number;
+  complete: boolean;
 }
 
 export interface Listing {

@@ -24,10 +24,11 @@ export function launchBrowser() {
   return chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
 }
 
+const scratch = mkdtempSync(join(tmpdir(), "memlens-test-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+
 export function scratchFolder() {
-  const path = mkdtempSync(join(tmpdir(), "memlens-test-"));
-  process.on("exit", () => rmSync(path, { recursive: true, force: true }));
-  return path;
+  return mkdtempSync(join(scratch, "folder-"));
 }
 
 /** The viewer gets a home of its own, so that it neither reads nor changes the user's favourites. */
@@ -54,7 +55,9 @@ export async function drawnAfter(page, action, accept = () => true) {
   let drawing;
   const reply = page.waitForResponse(async (response) => {
     if (!response.url().endsWith("api/draw") || !response.ok()) return false;
-    drawing = await response.json();
+    const body = await response.body();
+    const end = body.indexOf("\n");
+    drawing = { ...JSON.parse(body.subarray(0, end)), image: body.subarray(end + 1) };
     return accept(drawing);
   });
   await action();

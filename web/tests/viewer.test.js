@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, cpSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -18,8 +18,8 @@ before(async () => (browser = await launchBrowser()));
 after(() => browser.close());
 
 /** A page that fails the test if it throws, or asks for anything from elsewhere than `origin`. */
-async function newPage(context, origin) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+async function newPage(context, origin, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => {
@@ -154,7 +154,7 @@ test("settings leave each other and the zoom alone, and the URL restores them al
   await page.waitForURL(/derivative/);
   const other = await newPage(context, viewer.url);
   await drawnAfter(other, () => other.goto(page.url()));
-  assert.equal((await drawnAfter(other, () => other.keyboard.press("s"))).image, styled.image);
+  assert.ok((await drawnAfter(other, () => other.keyboard.press("s"))).image.equals(styled.image));
 
   await drawnAfter(page, () => press(page, "Home"));
   const description = JSON.parse(await exported(page, "Description for memlens plot"));
@@ -198,11 +198,46 @@ test("the plot grows with a running simulation", async (context) => {
   assertShows(grown, 0, EXPECTED.stitched_last_cycle);
 });
 
+test("the page shows the very pixels that it exports", async (context) => {
+  const viewer = await startViewer([SAMPLE]);
+  context.after(viewer.stop);
+  const page = await newPage(context, viewer.url, { deviceScaleFactor: 2 });
+  const shown = await drawnAfter(page, () => page.goto(viewer.url));
+  // The two come from different PNG encoders, and the browser decodes both.
+  const digest = (png) =>
+    page.evaluate(async (base64) => {
+      const bitmap = await createImageBitmap(new Blob([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))]));
+      const canvas = new OffscreenCanvas(bitmap.width, bitmap.height).getContext("2d");
+      canvas.drawImage(bitmap, 0, 0);
+      const { data } = canvas.getImageData(0, 0, bitmap.width, bitmap.height);
+      return new Uint8Array(await crypto.subtle.digest("SHA-256", data)).join();
+    }, png.toString("base64"));
+  assert.equal(await digest(shown.image), await digest(await exported(page, "PNG")));
+});
+
+test("a run added in the page is compared with the first, and can be removed", async (context) => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "a.txt"), "200,,page-faults,1000,100.00,,\n");
+  writeFileSync(join(folder, "b.txt"), "250,,page-faults,1000,100.00,,\n");
+  const viewer = await startViewer([join(folder, "a.txt")]);
+  context.after(viewer.stop);
+  const page = await newPage(context, viewer.url);
+  await page.goto(viewer.url);
+  await press(page, "Compare");
+  await press(page, "Files");
+  await press(page, "b.txt");
+  const row = page.getByRole("region", { name: "By metric" }).locator("tr", { hasText: "page-faults" });
+  await row.waitFor();
+  assert.deepEqual(await row.locator("td").allTextContents(), ["200", "250", "+50", "+25%"]);
+  await press(page, "Remove b.txt");
+  await page.getByText("Add a second run").waitFor();
+});
+
 test("the HTML report stands alone, sorts, and keeps names as text", async (context) => {
   const folder = scratchFolder();
   const name = "<img src=x onerror=alert(1)><!--<script>.mlens";
-  cpSync(SAMPLE, join(folder, "sample"), { recursive: true });
-  execFileSync(MEMLENS, ["import", "sample", "-o", name], { cwd: folder, stdio: "ignore" });
+
+  execFileSync(MEMLENS, ["import", SAMPLE, "-o", name], { cwd: folder, stdio: "ignore" });
   writeFileSync(
     join(folder, "report.html"),
     execFileSync(MEMLENS, ["report", name, "--format", "html"], { cwd: folder }),
