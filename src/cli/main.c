@@ -34,6 +34,7 @@ static void print_help(const struct verb *verb)
     printf("Usage: memlens %s [options] %s\n\n%c%s.\n\n", verb->name, verb->operands, g_ascii_toupper(*verb->summary),
            verb->summary + 1);
     options_print(stdout, verb->options);
+    options_print(stdout, verb->shared_options);
     options_print(stdout, help_option);
     for (const struct profiler *const *profiler = profilers; verb->runs_program && *profiler; profiler++) {
         printf("\n-p %s: %s\n", (*profiler)->name, (*profiler)->summary);
@@ -49,6 +50,8 @@ static json_t *parse_options(const struct verb *verb, int argc, char **argv, int
     g_ptr_array_add(tables, (void *)help_option);
     if (verb->options)
         g_ptr_array_add(tables, (void *)verb->options);
+    if (verb->shared_options)
+        g_ptr_array_add(tables, (void *)verb->shared_options);
     for (const struct profiler *const *profiler = profilers; verb->runs_program && *profiler; profiler++)
         for (size_t i = 0; i < G_N_ELEMENTS((*profiler)->options) && (*profiler)->options[i]; i++)
             g_ptr_array_add(tables, (void *)(*profiler)->options[i]);

@@ -11,8 +11,9 @@ struct verb {
     const char *summary;
     const char *example;
     const struct option_spec *options;
-    int min_operands, max_operands; /* -1 for any number */
-    bool runs_program;              /* takes every profiler's options, and then a command line of its own */
+    const struct option_spec *shared_options; /* a second table, such as a profiler's */
+    int min_operands, max_operands;           /* -1 for any number */
+    bool runs_program;                        /* takes every profiler's options, and then a command line of its own */
 
     /* Returns the exit status. If it leaves text in `err`, main prints it. `operands` ends with NULL. */
     int (*run)(json_t *options, char **operands, struct error *err);

@@ -145,7 +145,8 @@ struct stream_process {
     const void *settings;              /* the bytes that the command gave for this consumer */
     size_t settings_size;
     uint32_t pid;
-    bool replayed; /* from a saved trace: one thread makes all calls, so waiting for another is in vain */
+    bool replayed;        /* from a saved trace: one thread makes all calls, so waiting for another is in vain */
+    _Atomic bool halting; /* a thread is stopping the others, to end the process: likewise */
     /* Adds to a log that the command can read back in order. The consumer keeps calls from overlapping. */
     void (*append)(const struct stream_process *process, const void *data, size_t size);
 };

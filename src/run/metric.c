@@ -83,7 +83,8 @@ static struct metric *describe(const char *name)
         metric->ranks &= group->headline;
         if (entry->numerator) {
             metric->numerator = g_strconcat(group->prefix, entry->numerator, NULL);
-            metric->denominator = g_strconcat(group->prefix, entry->denominator, NULL);
+            bool is_rate = g_str_has_suffix(entry->denominator, "_time_ns"); /* groups share their item's time */
+            metric->denominator = g_strconcat(is_rate ? "" : group->prefix, entry->denominator, NULL);
         }
     }
     return metric;

@@ -158,7 +158,6 @@ static void read_pipeline(struct config_reader *reader, struct sim_core_config *
 
     reader->section = "perf_model/branch_predictor";
     core->predictor = config_nearest(reader, "type", predictors, SIM_PREDICT_TAGGED);
-    core->predictor_entries = config_integer(reader, "size", 1024, 1, MAX_ENTRIES);
     core->mispredict_fs = read_cycles(reader, "mispredict_penalty", 14, core->cycle_fs);
 }
 

@@ -30,6 +30,7 @@ bool sim_saved_parse(struct sim_saved *saved, const uint8_t **next, const uint8_
         core->counts = take(next, end, 1, sizeof *core->counts);
         core->samples = take(next, end, counts->sample_count, sizeof *core->samples);
     }
+    saved->paths = take(next, end, counts->path_count, sizeof *saved->paths);
     for (uint64_t i = 0; i < counts->block_count && *next; i++) {
         struct sim_saved_block *block = &saved->blocks[i];
         block->counts = take(next, end, 1, sizeof *block->counts);
@@ -44,4 +45,12 @@ void sim_saved_clear(struct sim_saved *saved)
     g_free(saved->cores);
     g_free(saved->blocks);
     *saved = (struct sim_saved){0};
+}
+
+uint64_t sim_saved_time_fs(const struct sim_saved *saved)
+{
+    uint64_t time_fs = 0;
+    for (uint64_t i = 0; i < saved->counts->core_count; i++)
+        time_fs = MAX(time_fs, saved->cores[i].counts->time_fs);
+    return time_fs;
 }

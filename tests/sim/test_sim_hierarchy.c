@@ -87,7 +87,7 @@ static void test_write_back_and_write_through(void **state)
         assert_int_equal(at(0, SIM_L2)->accesses[SIM_WRITE], through ? 3000 : 1000);
         assert_int_equal(at(0, SIM_L1D)->writebacks, through ? 0 : 1000 - 16);
         assert_int_equal(at(0, SIM_DRAM)->accesses[SIM_WRITE], 1000 - 256);
-        assert_int_equal(footprint_lines(hierarchy_port(hierarchy, 0)->footprint, SIM_DRAM), 1000);
+        assert_int_equal(sim_footprint_lines(hierarchy_port(hierarchy, 0)->footprint, SIM_DRAM), 1000);
     }
 }
 
@@ -112,8 +112,9 @@ static void test_slow_writes_fill_the_write_buffers(void **state)
 static void test_bandwidth_queues_requests(void **state)
 {
     for (uint64_t controllers = 1; controllers <= 2; controllers++) {
-        g_autofree char *overrides = g_strdup_printf(
-            "dram/queue_model/enabled=true dram/per_controller_bandwidth=6.4 dram/num_controllers=%lu", controllers);
+        g_autofree char *overrides = g_strdup_printf("l1_dcache/outstanding_misses=100 dram/queue_model/enabled=true "
+                                                     "dram/per_controller_bandwidth=6.4 dram/num_controllers=%lu",
+                                                     controllers);
         build(overrides);
         for (uint64_t line = 0; line < 100; line++) {
             now_fs = 0;

@@ -1,12 +1,17 @@
 /* Each case is one set of four ways. Letters are lines, and the expected string has H for a hit and . for a miss. */
 #include "sim/sim_testing.h"
 
+static uint64_t ticks;
+static bool hit;
+
 static void expect(enum cache_policy policy, const char *lines, const char *expected)
 {
-    struct cache *cache = cache_new((struct cache_shape){1, 4, policy, 2, 2});
+    struct cache *cache = cache_new((struct cache_shape){1, 4, policy, 2, 2}, &ticks);
     g_autofree char *outcome = g_strdup(lines);
-    for (char *at = outcome; *at; at++)
-        *at = cache_access(cache, (uint64_t)*at) ? 'H' : '.';
+    for (char *at = outcome; *at; at++) {
+        cache_access(cache, (uint64_t)*at, &hit);
+        *at = hit ? 'H' : '.';
+    }
     cache_free(cache);
     assert_string_equal(outcome, expected);
 }
@@ -52,11 +57,11 @@ static void test_srrip_outlasts_a_scan(void **state)
 
 static void test_random_takes_every_way_alike(void **state)
 {
-    struct cache *cache = cache_new((struct cache_shape){1, 4, CACHE_RANDOM});
+    struct cache *cache = cache_new((struct cache_shape){1, 4, CACHE_RANDOM}, &ticks);
     unsigned taken[4] = {0};
     for (uint64_t line = 0; line < 4000; line++) {
-        cache_access(cache, line);
-        taken[cache_find(cache, line) % 4]++;
+        cache_access(cache, line, &hit);
+        taken[(cache_find(cache, line) - cache->slots) & 3]++;
     }
     for (int way = 0; way < 4; way++)
         assert_in_range(taken[way], 900, 1100);
@@ -68,24 +73,24 @@ static void test_qbs_spares_a_line_that_a_nearer_cache_holds(void **state)
     const enum cache_policy policies[] = {CACHE_LRU_QBS, CACHE_SRRIP_QBS};
     for (int i = 0; i < 4; i++) {
         unsigned held = 1 + i / 2;
-        struct cache *cache = cache_new((struct cache_shape){1, 4, policies[i % 2], 2, 2});
+        struct cache *cache = cache_new((struct cache_shape){1, 4, policies[i % 2], 2, 2}, &ticks);
         for (uint64_t line = 0; line < 4; line++) {
-            cache_access(cache, line);
-            cache->lines[line].holders = line < held;
+            cache_access(cache, line, &hit);
+            cache->slots[line].holders = line < held;
         }
-        assert_int_equal(cache_victim(cache, 9), 1); /* the second attempt is the last, held or not */
+        assert_ptr_equal(cache_victim(cache, 9), &cache->slots[1]); /* the second attempt is the last, held or not */
         cache_free(cache);
     }
 }
 
 static void test_mod_hash(void **state)
 {
-    struct cache *cache = cache_new((struct cache_shape){3, 1});
+    struct cache *cache = cache_new((struct cache_shape){3, 1}, &ticks);
     for (uint64_t line = 0; line < 4; line++)
-        cache_access(cache, line);
-    assert_int_equal(cache_find(cache, 0), CACHE_NO_SLOT);
-    assert_int_equal(cache_find(cache, 3), 0);
-    assert_int_equal(cache_find(cache, 2), 2);
+        cache_access(cache, line, &hit);
+    assert_null(cache_find(cache, 0));
+    assert_ptr_equal(cache_find(cache, 3), &cache->slots[0]);
+    assert_ptr_equal(cache_find(cache, 2), &cache->slots[2]);
     cache_free(cache);
 }
 

@@ -1,11 +1,11 @@
 /*
- * Random streams through the real inner loops, against a model that is as plain as can be: each cache is a list of
+ * Random streams through the compiled code, against a model that is as plain as can be: each cache is a list of
  * lines with the time of their last use, and coherence searches every cache. It has no hints, holder counts or owner
  * flags.
  */
 #include "sim/sim_testing.h"
 
-#include "sim/model/core.h"
+#include "sim/model/runner.h"
 
 enum { CORES = 4, LEVELS = 3, MAX_LINES = 512, ROUNDS = 60, ACCESSES = 4000 };
 
@@ -161,11 +161,11 @@ static void run_round(GRand *random, bool timed)
     const struct sim_parameters *parameters = model->parameters = test->config->parameters;
     struct hierarchy *hierarchy = hierarchy_new(parameters, NULL, NULL);
     hierarchy_set_timing(hierarchy, timed);
-    struct block *blocks[4];
+    struct runner *runner = runner_new(parameters, test->blocks);
     struct core *cores[CORES];
     for (unsigned i = 0; i < 4; i++) {
         struct test_instruction access = {STREAM_OP_MOVE, {0}, i % 2 ? STREAM_WRITE : STREAM_READ, i / 2 ? 32 : 1};
-        blocks[i] = block_new(&test->blocks[test_machine_block(test, access)], parameters);
+        test_machine_block(test, access);
         cores[i] = core_new(hierarchy, parameters, i);
     }
 
@@ -175,14 +175,13 @@ static void run_round(GRand *random, bool timed)
         uint64_t words[] = {g_rand_int(random) % 4, g_rand_int_range(random, 0, span)};
         words[1] += g_rand_int_range(random, 0, 8) ? 0 : CACHE_HINTS * LINE;
         access_memory(model, core, words[1], words[0] / 2 ? 32 : 1, words[0] % 2);
-        core_run(cores[core], (struct core_blocks){blocks, 4}, &(struct core_slice){words, words + 2, 1, 0, timed});
+        runner_run(runner, cores[core], &(struct runner_slice){words, words + 2, 1, 0, timed});
     }
     compare(model, cores, machine);
 
-    for (unsigned i = 0; i < 4; i++) {
-        block_free(blocks[i]);
+    for (unsigned i = 0; i < CORES; i++)
         core_free(cores[i]);
-    }
+    runner_free(runner);
     hierarchy_free(hierarchy);
     test_machine_free(test);
 }
@@ -212,10 +211,9 @@ static void test_one_writer_under_every_policy(void **state)
             hierarchy_access(hierarchy_port(hierarchy, i / 7 % CORES), line, kind, 0);
             unsigned holders = 0, writers = 0;
             for (unsigned core = 0; core < CORES; core++) {
-                const struct cache *cache = hierarchy_port(hierarchy, core)->caches[SIM_L1D];
-                uint32_t slot = cache_find(cache, line);
-                holders += slot != CACHE_NO_SLOT;
-                writers += slot != CACHE_NO_SLOT && !(cache->tags[slot] & LINE_SHARED);
+                const struct cache_slot *slot = cache_find(hierarchy_port(hierarchy, core)->caches[SIM_L1D], line);
+                holders += slot != NULL;
+                writers += slot && !(slot->tag & LINE_SHARED);
             }
             assert_true(holders <= 1 || (writers == 0 && kind == HIERARCHY_READ));
         }

@@ -91,8 +91,8 @@ static bool start_image(struct player *player, const struct record *record)
         return false;
     }
     player->image = image;
-    player->process =
-        (struct stream_process){image->blocks, replay->settings, replay->settings_size, image->pid, true, append};
+    player->process = (struct stream_process){image->blocks, replay->settings, replay->settings_size, image->pid,
+                                              true,          .append = append};
     player->state = replay->consumer->start(&player->process);
     return true;
 }

@@ -6,7 +6,8 @@ endif()
 find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 file(GLOB probes CONFIGURE_DEPENDS *.c)
 set(src ${CMAKE_SOURCE_DIR}/src)
-add_executable(memlens-translate ${probes}
+file(GLOB simulator CONFIGURE_DEPENDS ${src}/sim/model/*.c)
+add_executable(memlens-translate ${probes} ${simulator}
   ${src}/analysis/reuse.c
   ${src}/analysis/sparse.c
   ${src}/cpu/trace_codec.c

@@ -1,7 +1,10 @@
 /* The consumers that a profiler can name in its cpu_request. */
 #include "cpu/probes/streaming.h"
 
+extern const struct stream_consumer sim_consumer;
+
 static const struct stream_consumer *const consumers[] = {
+    &sim_consumer,
     NULL,
 };
 

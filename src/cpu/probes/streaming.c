@@ -191,6 +191,7 @@ void streaming_detach(struct thread *thread)
 
 void streaming_halt_others(struct thread *thread)
 {
+    process.halting = true;
     for (struct probe_thread *probe = measure.threads; probe; probe = probe->next) {
         if (probe == probe_of(thread))
             continue;
@@ -203,6 +204,7 @@ void streaming_halt_others(struct thread *thread)
 
 void streaming_resume_others(struct thread *thread)
 {
+    process.halting = false;
     for (struct probe_thread *probe = measure.threads; probe; probe = probe->next)
         if (probe->halted) {
             probe->halted = false;

@@ -319,10 +319,10 @@ json_t *memsys_patterns(struct run *run, const char *level, struct error *err)
     return run_ok(run, err) ? json_incref(files) : NULL;
 }
 
-static bool write_pattern(const json_t *pattern, const char *stem, GHashTable *next_numbers, GPtrArray *paths,
-                          struct error *err)
+bool memsys_write_json(const json_t *pattern, const char *stem, GHashTable *next_numbers, GPtrArray *paths,
+                       struct error *err)
 {
-    for (int number = GPOINTER_TO_INT(g_hash_table_lookup(next_numbers, stem));; number++) {
+    for (int number = next_numbers ? GPOINTER_TO_INT(g_hash_table_lookup(next_numbers, stem)) : 0;; number++) {
         g_autofree char *path = number ? g_strdup_printf("%s_%d.json", stem, number) : g_strconcat(stem, ".json", NULL);
         FILE *out = fopen(path, "wxe");
         if (!out && errno == EEXIST)
@@ -331,7 +331,8 @@ static bool write_pattern(const json_t *pattern, const char *stem, GHashTable *n
             out && json_dumpf(pattern, out, JSON_INDENT(4) | JSON_REAL_PRECISION(15)) == 0 && fputc('\n', out) != EOF;
         if (!out || fclose(out) != 0 || !ok)
             return error_set(err, "%s: %m", path);
-        g_hash_table_insert(next_numbers, g_strdup(stem), GINT_TO_POINTER(number + 1));
+        if (next_numbers)
+            g_hash_table_insert(next_numbers, g_strdup(stem), GINT_TO_POINTER(number + 1));
         if (paths)
             g_ptr_array_add(paths, g_steal_pointer(&path));
         return true;
@@ -350,7 +351,7 @@ bool memsys_write_patterns(const json_t *patterns, const char *folder, const cha
         g_autofree char *safe = g_strndup(title, MIN(is_ncu ? strcspn(title, "(") : strlen(title), MAX_NAME_BYTES));
         g_strcanon(safe, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-+", '_');
         g_autofree char *stem = g_strdup_printf("%s/memsyspatternconfig_%s", folder, safe);
-        if (!write_pattern(pattern, stem, next_numbers, paths, err))
+        if (!memsys_write_json(pattern, stem, next_numbers, paths, err))
             return false;
     }
     return true;

@@ -18,8 +18,8 @@ extern const struct memsys_profiler_names memsys_profilers[MEMSYS_OTHER + 1];
 
 /*
  * The files' contents, in the manner of the profiler that the run's own replaces: an array with one element for each
- * file. ncu has a file for each launch, and sniper's one file is itself an array. `level` is l1, l2, l3 or dram, or NULL
- * for the first that the run has.
+ * file. ncu has a file for each launch, and sniper's one file is itself an array. `level` is l1, l2, l3 or dram, or
+ * NULL for the first that the run has.
  */
 json_t *memsys_patterns(struct run *run, const char *level, struct error *err);
 
@@ -29,3 +29,8 @@ json_t *memsys_patterns(struct run *run, const char *level, struct error *err);
  */
 bool memsys_write_patterns(const json_t *patterns, const char *folder, const char *name, GPtrArray *paths,
                            struct error *err);
+
+/* Writes STEM.json, or STEM_1.json and so on if that is taken. The table, which remembers where to go on, may be NULL.
+ */
+bool memsys_write_json(const json_t *pattern, const char *stem, GHashTable *next_numbers, GPtrArray *paths,
+                       struct error *err);

@@ -1,53 +1,36 @@
-/* A block of the stream, laid out for the simulator's inner loops, with the counts that belong to its code. */
+/* The counts that belong to one block of the stream. */
 #pragma once
 
 #include "cpu/stream.h"
 #include "sim/model/counts.h"
-
-/* Two registers beyond the stream's let every operation have the same shape. */
-enum { BLOCK_REG_ALWAYS_READY = STREAM_REG_COUNT, BLOCK_REG_DISCARD, BLOCK_REG_COUNT };
+#include "sim/model/predictor.h"
 
 /* Accesses by direction and size class. Adding two vectors for each block is cheaper than counting each access. */
 typedef uint16_t block_tally __attribute__((vector_size(SIM_SIZE_CLASSES * sizeof(uint16_t))));
 
-struct block_access {
-    uint16_t last_byte;     /* its size less one */
-    uint8_t harmless_flags; /* of a line that it can use as it is */
-    uint8_t kind;           /* enum hierarchy_kind bits */
-    uint8_t instruction;
-    uint8_t base, index; /* registers */
-    bool atomic;
-};
-
-/* One instruction, or a comparison fused with its branch. */
-struct block_operation {
-    uint8_t sources[3];
-    uint8_t results[2];
-    uint8_t latency; /* in cycles, once its operands are there */
-    uint8_t loads;   /* its accesses up to the last that reads */
-    uint8_t stores;  /* and those after */
-};
-
-enum block_exit { BLOCK_EXIT_KNOWN, BLOCK_EXIT_CONDITIONAL, BLOCK_EXIT_INDIRECT };
-
 struct block {
     block_tally tally[SIM_DIRECTIONS];
     uint64_t runs;
-    uint64_t first_line; /* of its code */
-    uint8_t line_count;
-    uint8_t instruction_count, operation_count, access_count;
-    uint8_t exit; /* enum block_exit */
-    bool has_odd_sizes;
-    uint16_t odd_bytes[SIM_DIRECTIONS]; /* in accesses of the last size class */
-    uint64_t address;
     uint64_t time_fs;
+    struct predictor_branch branch;
+    const struct stream_block *source;
     struct sim_site_counts *sites; /* for each instruction; NULL until there is something to count */
-    const struct block_operation *operations;
-    struct block_access accesses[];
 };
 
-struct block *block_new(const struct stream_block *source, const struct sim_parameters *parameters);
+struct block *block_new(const struct stream_block *source);
 void block_free(struct block *block);
+
+/* Whether the block ends in a branch that has to be predicted. A core's return stack foresees nearly all returns. */
+static inline bool block_is_predicted(const struct stream_block *source)
+{
+    unsigned last = source->instruction_count ? source->instructions[source->instruction_count - 1].operation : 0;
+    return last == STREAM_OP_BRANCH || last == STREAM_OP_JUMP_INDIRECT || last == STREAM_OP_CALL_INDIRECT;
+}
+
+static inline unsigned block_last_byte(struct stream_access access)
+{
+    return access.size ? access.size - 1U : 0;
+}
 
 static inline unsigned block_size_class(unsigned bytes)
 {
@@ -58,6 +41,6 @@ static inline unsigned block_size_class(unsigned bytes)
 static inline struct sim_site_counts *block_site(struct block *block, unsigned instruction)
 {
     if (!block->sites)
-        block->sites = SIM_NEW(struct sim_site_counts, block->instruction_count);
+        block->sites = SIM_NEW(struct sim_site_counts, block->source->instruction_count);
     return &block->sites[instruction];
 }

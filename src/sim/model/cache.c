@@ -1,6 +1,6 @@
 #include "sim/model/cache.h"
 
-enum { HOST_LINE_BYTES = 64, WAY_BITS = 16 };
+#include "sim/model/pages.h"
 
 const char *cache_policy_name(enum cache_policy policy)
 {
@@ -10,25 +10,23 @@ const char *cache_policy_name(enum cache_policy policy)
     return names[policy];
 }
 
-static void *array_new(size_t count, size_t element_bytes, int fill)
+static size_t bytes_of(struct cache_shape shape)
 {
-    size_t bytes = (count * element_bytes + HOST_LINE_BYTES - 1) / HOST_LINE_BYTES * HOST_LINE_BYTES;
-    return memset(sim_allocated(aligned_alloc(HOST_LINE_BYTES, bytes)), fill, bytes);
+    return sizeof(struct cache) + (size_t)shape.sets * shape.ways * sizeof(struct cache_slot);
 }
 
-struct cache *cache_new(struct cache_shape shape)
+struct cache *cache_new(struct cache_shape shape, uint64_t *clock)
 {
-    size_t slots = (size_t)shape.sets * shape.ways;
-    struct cache *cache = SIM_NEW(struct cache, 1);
+    struct cache *cache = pages_new(bytes_of(shape), false);
+    cache->clock = clock;
     cache->shape = shape;
     cache->set_mask = (shape.sets & (shape.sets - 1)) == 0 ? shape.sets - 1 : 0;
-    cache->tags = array_new(slots, sizeof *cache->tags, (uint8_t)CACHE_EMPTY);
-    cache->stamps = array_new(slots, sizeof *cache->stamps, 0);
-    cache->lines = SIM_NEW(struct cache_line, slots);
+    cache->hits_only_stamp = shape.policy != CACHE_PLRU && shape.policy != CACHE_NRU && shape.policy != CACHE_SRRIP &&
+                             shape.policy != CACHE_SRRIP_QBS;
     cache->set_states = SIM_NEW(uint64_t, shape.sets);
     cache->random = 1;
     for (uint32_t i = 0; i < CACHE_HINTS; i++)
-        cache->hints[i] = cache_set_of(cache, i) * shape.ways;
+        cache->hints[i] = cache_offset_of(cache, cache_set_of(cache, i));
     return cache;
 }
 
@@ -36,25 +34,21 @@ void cache_free(struct cache *cache)
 {
     if (!cache)
         return;
-    free(cache->tags);
-    free(cache->stamps);
-    free(cache->lines);
     free(cache->set_states);
-    free(cache);
+    pages_free(cache, bytes_of(cache->shape));
 }
 
 /* One set, as the policies see it. */
 struct set {
-    uint64_t *stamps;
-    const struct cache_line *lines;
+    struct cache_slot *slots;
     uint64_t *state;
     uint32_t ways;
 };
 
-static struct set set_at(struct cache *cache, uint32_t index)
+static struct set set_around(struct cache *cache, const struct cache_slot *slot)
 {
-    size_t first = (size_t)index * cache->shape.ways;
-    return (struct set){cache->stamps + first, cache->lines + first, cache->set_states + index, cache->shape.ways};
+    size_t index = (size_t)(slot - cache->slots) / cache->shape.ways;
+    return (struct set){cache->slots + index * cache->shape.ways, cache->set_states + index, cache->shape.ways};
 }
 
 static uint32_t set_rotate(struct set set)
@@ -64,20 +58,11 @@ static uint32_t set_rotate(struct set set)
     return way;
 }
 
-/* The way rides in the low bits of its stamp, which makes the search free of branches. */
-static uint32_t set_oldest(struct set set)
-{
-    uint64_t oldest = UINT64_MAX;
-    for (uint32_t way = 0; way < set.ways; way++)
-        oldest = sim_min(oldest, set.stamps[way] << WAY_BITS | way);
-    return oldest & (CACHE_MAX_WAYS - 1);
-}
-
 static uint32_t set_newest(struct set set)
 {
     uint32_t newest = 0;
     for (uint32_t way = 1; way < set.ways; way++)
-        if (set.stamps[way] > set.stamps[newest])
+        if (set.slots[way].stamp > set.slots[newest].stamp)
             newest = way;
     return newest;
 }
@@ -103,18 +88,18 @@ enum { NRU_IDLE = 1, NRU_USED = 2 };
 
 static void nru_touch(struct set set, uint32_t way)
 {
-    set.stamps[way] = NRU_USED;
+    set.slots[way].stamp = NRU_USED;
     for (uint32_t other = 0; other < set.ways; other++)
-        if (set.stamps[other] != NRU_USED)
+        if (set.slots[other].stamp != NRU_USED)
             return;
     for (uint32_t other = 0; other < set.ways; other++)
-        set.stamps[other] = other == way ? NRU_USED : NRU_IDLE;
+        set.slots[other].stamp = other == way ? NRU_USED : NRU_IDLE;
 }
 
 static uint32_t nru_victim(struct set set)
 {
     uint32_t way = set_rotate(set);
-    while (set.ways > 1 && set.stamps[way] == NRU_USED)
+    while (set.ways > 1 && set.slots[way].stamp == NRU_USED)
         way = set_rotate(set);
     return way;
 }
@@ -126,7 +111,7 @@ static uint32_t nmru_victim(struct set set)
 }
 
 /* SRRIP's stamp counts up from "reused in the distant future". Each hit brings a line one step nearer, as in Sniper. */
-enum { SRRIP_DISTANT = 1, SRRIP_LONG = 2 };
+enum { SRRIP_DISTANT = 1 };
 
 static uint64_t srrip_nearest(const struct cache *cache)
 {
@@ -135,11 +120,11 @@ static uint64_t srrip_nearest(const struct cache *cache)
 
 static uint32_t srrip_victim(struct set set)
 {
-    uint64_t ageing = set.stamps[set_oldest(set)] - SRRIP_DISTANT;
+    uint64_t ageing = set.slots[cache_oldest_way(set.slots, set.ways)].stamp - SRRIP_DISTANT;
     for (uint32_t way = 0; way < set.ways; way++)
-        set.stamps[way] -= ageing;
+        set.slots[way].stamp -= ageing;
     uint32_t way = set_rotate(set);
-    while (set.stamps[way] != SRRIP_DISTANT)
+    while (set.slots[way].stamp != SRRIP_DISTANT)
         way = set_rotate(set);
     return way;
 }
@@ -149,10 +134,10 @@ static uint32_t qbs_victim(struct cache *cache, struct set set)
 {
     bool lru = cache->shape.policy == CACHE_LRU_QBS;
     for (uint32_t attempt = 1;; attempt++) {
-        uint32_t way = lru ? set_oldest(set) : srrip_victim(set);
-        if (attempt >= cache->shape.qbs_attempts || set.lines[way].holders == 0)
+        uint32_t way = lru ? cache_oldest_way(set.slots, set.ways) : srrip_victim(set);
+        if (attempt >= cache->shape.qbs_attempts || cache->is_first_level || set.slots[way].holders == 0)
             return way;
-        set.stamps[way] = lru ? ++cache->clock : srrip_nearest(cache);
+        set.slots[way].stamp = lru ? ++*cache->clock : srrip_nearest(cache);
     }
 }
 
@@ -187,58 +172,29 @@ static uint32_t full_set_victim(struct cache *cache, struct set set)
     }
 }
 
-uint32_t cache_victim(struct cache *cache, uint64_t line)
+struct cache_slot *cache_victim_by_policy(struct cache *cache, struct cache_slot *set)
 {
-    uint32_t index = cache_set_of(cache, line);
-    struct set set = set_at(cache, index);
-    uint32_t way = set_oldest(set);
-    if (cache->shape.policy != CACHE_LRU && set.stamps[way] != 0)
-        way = full_set_victim(cache, set);
-    return index * set.ways + way;
+    return set + full_set_victim(cache, set_around(cache, set));
 }
 
-static void touch_by_policy(struct cache *cache, uint32_t slot)
+void cache_touch_by_policy(struct cache *cache, struct cache_slot *slot)
 {
-    struct set set = set_at(cache, slot / cache->shape.ways);
-    uint32_t way = slot % set.ways;
+    struct set set = set_around(cache, slot);
     if (cache->shape.policy == CACHE_PLRU)
-        plru_touch(set, way);
+        plru_touch(set, (uint32_t)(slot - set.slots));
     else if (cache->shape.policy == CACHE_NRU)
-        nru_touch(set, way);
-    else if (set.stamps[way] < srrip_nearest(cache))
-        set.stamps[way]++;
+        nru_touch(set, (uint32_t)(slot - set.slots));
+    else if (slot->stamp < srrip_nearest(cache))
+        slot->stamp++;
 }
 
-void cache_touch(struct cache *cache, uint32_t slot)
+struct cache_slot *cache_access(struct cache *cache, uint64_t line, bool *hit)
 {
-    cache->hints[cache_line_at(cache, slot) % CACHE_HINTS] = slot;
-    if (cache_hits_only_stamp(cache))
-        cache->stamps[slot] = ++cache->clock;
+    struct cache_slot *slot = cache_find(cache, line);
+    *hit = slot != NULL;
+    if (slot)
+        cache_touch(cache, slot);
     else
-        touch_by_policy(cache, slot);
-}
-
-void cache_fill(struct cache *cache, uint32_t slot, uint64_t line, unsigned flags)
-{
-    cache->tags[slot] = line << LINE_FLAG_BITS | flags;
-    /* Any policy's least value for a resident line; the touch then makes it SRRIP_LONG, used, or the newest. */
-    cache->stamps[slot] = SRRIP_LONG - 1;
-    cache_touch(cache, slot);
-}
-
-void cache_drop(struct cache *cache, uint32_t slot)
-{
-    cache->tags[slot] = CACHE_EMPTY;
-    cache->stamps[slot] = 0;
-}
-
-bool cache_access(struct cache *cache, uint64_t line)
-{
-    uint32_t slot = cache_find(cache, line);
-    if (slot == CACHE_NO_SLOT) {
-        cache_fill(cache, cache_victim(cache, line), line, 0);
-        return false;
-    }
-    cache_touch(cache, slot);
-    return true;
+        cache_fill(cache, slot = cache_victim(cache, line), line, 0);
+    return slot;
 }

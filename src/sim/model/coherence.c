@@ -15,6 +15,8 @@ struct request {
     uint64_t now_fs; /* moves on as the request does */
     unsigned direction;
     bool exclusive;
+    bool is_data;          /* a load or store of the program, not a fetch or a prefetch */
+    unsigned marked;       /* the levels in whose working sets the line is known to be */
     unsigned reached;      /* a bit for each level */
     unsigned train_levels; /* whose prefetchers should hear of it */
     struct hierarchy_result result;
@@ -26,13 +28,12 @@ struct grant {
     bool writable;
 };
 
-static void trace(const struct request *request, enum sim_level level, uint64_t line, unsigned direction, bool hit)
+static __attribute__((noinline)) void add_to_trace(const struct request *request, enum sim_level level, uint64_t line,
+                                                   unsigned direction, bool hit)
 {
     const struct hierarchy *hierarchy = request->port->hierarchy;
-    if (!SIM_UNLIKELY(hierarchy->traced_levels >> level & 1))
-        return;
     struct sim_trace_entry entry = {
-        .time_fs = request->now_fs,
+        .time_fs = request->now_fs - sim_min(request->now_fs, hierarchy->origin_fs),
         .address = line << hierarchy->parameters->line_shift,
         .core = (uint16_t)request->port->counts.core,
         .level = (uint8_t)level,
@@ -40,6 +41,12 @@ static void trace(const struct request *request, enum sim_level level, uint64_t 
         .hit = hit,
     };
     hierarchy->tracer(hierarchy->tracer_context, entry);
+}
+
+SIM_INLINE void trace(const struct request *request, enum sim_level level, uint64_t line, unsigned direction, bool hit)
+{
+    if (SIM_UNLIKELY(request->port->hierarchy->traced_levels >> level & 1))
+        add_to_trace(request, level, line, direction, hit);
 }
 
 /* What happens to a private cache is its core's; in a shared one it goes to the core that caused it. */
@@ -66,48 +73,60 @@ static uint64_t access_dram(struct request *request, uint64_t line, unsigned dir
     return queue_fs + dram->transfer_fs + dram->read_fs;
 }
 
-static void make_dirty(struct request *request, struct hierarchy_node *node, uint32_t slot, unsigned counted_levels);
+SIM_INLINE struct cache_slot *parent_slot(const struct hierarchy_node *node, const struct cache_slot *slot)
+{
+    return cache_slot_at(node->parent->cache, slot->parent);
+}
+
+static void write_through(struct request *request, struct hierarchy_node *node, struct cache_slot *slot,
+                          unsigned counted_levels);
+
+SIM_INLINE void make_dirty(struct request *request, struct hierarchy_node *node, struct cache_slot *slot,
+                           unsigned counted_levels)
+{
+    if (SIM_UNLIKELY(node->config.write_through))
+        write_through(request, node, slot, counted_levels);
+    else
+        slot->tag &= ~(uint64_t)LINE_CLEAN;
+}
 
 /* Sends a line's data to the next level. Nobody waits for it, unless all the cache's write buffers are taken. */
-static void write_down(struct request *request, struct hierarchy_node *node, uint32_t slot, unsigned counted_levels)
+static void write_down(struct request *request, struct hierarchy_node *node, struct cache_slot *slot,
+                       unsigned counted_levels)
 {
-    if (node->config.perfect)
-        return;
     bool timed = request->port->hierarchy->timed;
     if (timed)
         request->now_fs = buffers_wait(&node->write_buffers, request->now_fs);
     uint64_t write_fs = 0;
     if (node->parent) {
-        make_dirty(request, node->parent, node->cache->lines[slot].parent_slot, counted_levels);
+        make_dirty(request, node->parent, parent_slot(node, slot), counted_levels);
         write_fs = node->parent->config.write_fs;
     } else {
-        write_fs = access_dram(request, cache_line_at(node->cache, slot), SIM_WRITE);
+        write_fs = access_dram(request, cache_line_in(slot), SIM_WRITE);
     }
     if (timed)
         buffers_hold(&node->write_buffers, request->now_fs + write_fs);
 }
 
-/* Write-through data is a write of the next level, unless that level is among those that counted this one already. */
-static void make_dirty(struct request *request, struct hierarchy_node *node, uint32_t slot, unsigned counted_levels)
+/* The data is a write of the next level, unless that level is among those that counted this one already. */
+static void write_through(struct request *request, struct hierarchy_node *node, struct cache_slot *slot,
+                          unsigned counted_levels)
 {
-    if (!node->config.write_through) {
-        node->cache->tags[slot] &= ~(uint64_t)LINE_CLEAN;
-        return;
-    }
     if (node->parent && !(counted_levels >> node->parent->level & 1)) {
         request->port->counts.levels[node->parent->level].accesses[SIM_WRITE]++;
-        trace(request, node->parent->level, cache_line_at(node->cache, slot), SIM_WRITE, true);
-        footprint_mark(request->port->footprint, cache_line_at(node->cache, slot), 1U << node->parent->level);
+        trace(request, node->parent->level, cache_line_in(slot), SIM_WRITE, true);
+        sim_footprint_mark(request->port->footprint, cache_line_in(slot), 1U << node->parent->level);
     }
-    write_down(request, node, slot, counted_levels);
+    if (!node->config.perfect)
+        write_down(request, node, slot, counted_levels);
 }
 
 /* Returns whether the line was modified. */
-static bool write_back(struct request *request, struct hierarchy_node *node, uint32_t slot)
+SIM_INLINE bool write_back(struct request *request, struct hierarchy_node *node, struct cache_slot *slot)
 {
-    if (node->cache->tags[slot] & LINE_CLEAN || node->config.perfect)
+    if (slot->tag & LINE_CLEAN || node->config.perfect)
         return false;
-    node->cache->tags[slot] |= LINE_CLEAN;
+    slot->tag |= LINE_CLEAN;
     counts_of(node, request)->writebacks++;
     write_down(request, node, slot, 0);
     return true;
@@ -122,41 +141,43 @@ static bool recall(struct request *request, struct hierarchy_node *list, const s
     uint64_t start_fs = request->now_fs, slowest_fs = start_fs;
     bool found = false;
     for (struct hierarchy_node *node = list; node; node = node->sibling) {
-        uint32_t slot = node == except ? CACHE_NO_SLOT : cache_find(node->cache, line);
-        if (slot == CACHE_NO_SLOT)
+        struct cache_slot *slot = node == except ? NULL : cache_find(node->cache, line);
+        if (!slot)
             continue;
         found = true;
-        struct cache *cache = node->cache;
         request->now_fs = start_fs + node->config.miss_fs;
-        if (cache->lines[slot].holders && (how != RECALL_SHARE || cache->tags[slot] & LINE_OWNED))
+        if (node->children && slot->holders && (how != RECALL_SHARE || slot->tag & LINE_OWNED))
             recall(request, node->children, NULL, line, how);
         if (write_back(request, node, slot))
             request->now_fs += node->config.read_fs + node->config.handover_fs;
         slowest_fs = sim_max(slowest_fs, request->now_fs);
         if (how == RECALL_SHARE) {
-            cache->tags[slot] = (cache->tags[slot] & ~(uint64_t)LINE_OWNED) | LINE_SHARED;
+            slot->tag = (slot->tag & ~(uint64_t)LINE_OWNED) | LINE_SHARED;
             continue;
         }
         counts_of(node, request)->invalidations += how == RECALL_INVALIDATE;
         if (node->parent)
-            node->parent->cache->lines[cache->lines[slot].parent_slot].holders--;
-        cache_drop(cache, slot);
+            parent_slot(node, slot)->holders--;
+        *slot = (struct cache_slot){0};
     }
     request->now_fs = how == RECALL_EVICT ? start_fs : slowest_fs;
     return found;
 }
 
-static uint32_t make_room(struct request *request, struct hierarchy_node *node)
+SIM_INLINE struct cache_slot *fill(struct request *request, struct hierarchy_node *node, struct grant grant)
 {
-    struct cache *cache = node->cache;
-    uint32_t slot = cache_victim(cache, request->line);
-    if (cache->tags[slot] == CACHE_EMPTY)
-        return slot;
-    if (cache->lines[slot].holders)
-        recall(request, node->children, NULL, cache_line_at(cache, slot), RECALL_EVICT);
-    write_back(request, node, slot);
-    if (node->parent)
-        node->parent->cache->lines[cache->lines[slot].parent_slot].holders--;
+    struct cache_slot *slot = cache_victim(node->cache, request->line);
+    if (slot->tag) {
+        if (node->children && slot->holders)
+            recall(request, node->children, NULL, cache_line_in(slot), RECALL_EVICT);
+        write_back(request, node, slot);
+        if (node->parent)
+            parent_slot(node, slot)->holders--;
+    }
+    unsigned watched = node->spares_marks && !request->is_data ? LINE_WATCHED : node->fill_flags;
+    cache_fill(node->cache, slot, request->line, LINE_CLEAN | (grant.writable ? 0 : LINE_SHARED) | watched);
+    slot->ready_fs = request->now_fs;
+    slot->parent = grant.slot;
     return slot;
 }
 
@@ -183,93 +204,95 @@ static struct grant ask_memory(struct request *request, struct hierarchy_node *a
     return (struct grant){.writable = request->exclusive || (!elsewhere && hierarchy->parameters->grants_exclusive)};
 }
 
-static uint32_t obtain(struct request *request, struct hierarchy_node *node);
+SIM_INLINE void note_use(struct request *request, struct hierarchy_node *node, struct cache_slot *slot)
+{
+    if (SIM_UNLIKELY(slot->tag & (LINE_PREFETCHED | LINE_WATCHED))) {
+        bool prefetched = slot->tag & LINE_PREFETCHED;
+        counts_of(node, request)->useful_prefetches += prefetched;
+        request->train_levels |= (unsigned)(prefetched && node->config.prefetch.on_prefetch_hit) << node->level;
+        bool stays_watched = node->fill_flags || (node->spares_marks && !request->is_data);
+        slot->tag &= ~(uint64_t)(LINE_PREFETCHED | (stays_watched ? 0 : LINE_WATCHED));
+    } else if (node->level <= SIM_L1D || (node->spares_marks && request->is_data)) {
+        request->marked = request->reached;
+    }
+    cache_touch(node->cache, slot);
+}
 
-static struct grant ask_parent(struct request *request, struct hierarchy_node *asker, bool has_copy)
+/* Whether `node` can answer by itself. If not, `*slot` is its shared copy, or NULL. */
+SIM_INLINE bool look_up(struct request *request, struct hierarchy_node *node, struct cache_slot **slot)
+{
+    *slot = cache_find(node->cache, request->line);
+    bool hit = *slot ? !(request->exclusive && (*slot)->tag & LINE_SHARED) : node->config.perfect;
+    request->reached |= 1U << node->level;
+    request->result.source = (uint8_t)node->level;
+    trace(request, node->level, request->line, request->direction, hit);
+    if (*slot)
+        note_use(request, node, *slot);
+    else if (SIM_UNLIKELY(hit))
+        *slot = fill(request, node, (struct grant){.writable = true});
+    if (hit) {
+        request->now_fs += request->direction == SIM_WRITE ? node->config.write_fs : node->config.read_fs;
+        request->now_fs = sim_max(request->now_fs, (*slot)->ready_fs);
+    } else {
+        request->now_fs += node->config.miss_fs;
+        request->result.missed |= 1U << node->level;
+    }
+    return hit;
+}
+
+static struct cache_slot *serve_miss(struct request *request, struct hierarchy_node *node, struct cache_slot *copy);
+
+SIM_INLINE struct grant ask_next_level(struct request *request, struct hierarchy_node *asker, bool has_copy)
 {
     struct hierarchy_node *node = asker->parent;
-    uint32_t slot = obtain(request, node);
+    if (!node)
+        return ask_memory(request, asker, has_copy);
     struct sim_level_counts *counts = &request->port->counts.levels[node->level];
+    struct cache_slot *slot = NULL;
     counts->accesses[request->direction]++;
-    counts->misses[request->direction] += request->result.missed >> node->level & 1;
+    if (!look_up(request, node, &slot)) {
+        counts->misses[request->direction]++;
+        slot = serve_miss(request, node, slot);
+    }
 
-    uint64_t *tag = &node->cache->tags[slot];
-    struct cache_line *line = &node->cache->lines[slot];
-    if (line->holders > has_copy && (request->exclusive || *tag & LINE_OWNED)) {
+    if (slot->holders > has_copy && (request->exclusive || slot->tag & LINE_OWNED)) {
         recall(request, node->children, asker, request->line, request->exclusive ? RECALL_INVALIDATE : RECALL_SHARE);
         if (!node->owner)
             note_transfer(request);
     }
-    line->holders += !has_copy;
-    bool writable = !(*tag & LINE_SHARED) && line->holders == 1 &&
+    slot->holders += !has_copy;
+    bool writable = !(slot->tag & LINE_SHARED) && slot->holders == 1 &&
                     (request->exclusive || request->port->hierarchy->parameters->grants_exclusive);
-    *tag = writable ? *tag | LINE_OWNED : *tag & ~(uint64_t)LINE_OWNED;
-    return (struct grant){slot, writable};
+    slot->tag = (slot->tag & ~(uint64_t)LINE_OWNED) | (writable ? LINE_OWNED : 0);
+    return (struct grant){cache_offset_of(node->cache, slot), writable};
 }
 
-static void note_hit(struct request *request, struct hierarchy_node *node, uint32_t slot)
+/* Brings the line into `node`, or gets the right to write its copy. Inlined once more for the first level's sake. */
+SIM_INLINE struct cache_slot *obtain(struct request *request, struct hierarchy_node *node, struct cache_slot *copy)
 {
-    struct cache *cache = node->cache;
-    if (cache->tags[slot] & LINE_PREFETCHED) {
-        counts_of(node, request)->useful_prefetches++;
-        request->train_levels |= (unsigned)node->config.prefetch.on_prefetch_hit << node->level;
-    }
-    cache->tags[slot] = (cache->tags[slot] & ~(uint64_t)(LINE_PREFETCHED | LINE_WATCHED)) | node->fill_flags;
-    cache_touch(cache, slot);
-}
-
-static uint32_t fill(struct request *request, struct hierarchy_node *node, struct grant grant)
-{
-    uint32_t slot = make_room(request, node);
-    cache_fill(node->cache, slot, request->line, LINE_CLEAN | (grant.writable ? 0 : LINE_SHARED) | node->fill_flags);
-    node->cache->lines[slot] = (struct cache_line){.ready_fs = request->now_fs, .parent_slot = grant.slot};
-    return slot;
-}
-
-/* Brings the line into `node` with the rights that the request needs, and returns its slot. */
-static uint32_t obtain(struct request *request, struct hierarchy_node *node)
-{
-    struct cache *cache = node->cache;
-    uint32_t slot = cache_find(cache, request->line);
-    bool present = slot != CACHE_NO_SLOT;
-    bool hit = present ? !(request->exclusive && cache->tags[slot] & LINE_SHARED) : node->config.perfect;
-    request->reached |= 1U << node->level;
-    request->result.source = (uint8_t)node->level;
-    trace(request, node->level, request->line, request->direction, hit);
-    if (present)
-        note_hit(request, node, slot);
-    if (hit) {
-        slot = present ? slot : fill(request, node, (struct grant){.writable = true});
-        request->now_fs += request->direction == SIM_WRITE ? node->config.write_fs : node->config.read_fs;
-        request->now_fs = sim_max(request->now_fs, cache->lines[slot].ready_fs);
-        return slot;
-    }
-
-    request->now_fs += node->config.miss_fs;
-    request->result.missed |= 1U << node->level;
-    if (present && node->level <= SIM_L1D) {
-        request->result.upgraded = true;
-        request->direction = SIM_WRITE;
-    }
-    struct grant grant = node->parent ? ask_parent(request, node, present) : ask_memory(request, node, present);
-    if (!present) {
+    struct grant grant = ask_next_level(request, node, copy != NULL);
+    if (!copy) {
         request->train_levels |= (node->prefetcher ? 1U : 0) << node->level;
         return fill(request, node, grant);
     }
     request->port->counts.levels[node->level].upgrades++;
-    cache->tags[slot] &= ~(uint64_t)LINE_SHARED;
-    return slot;
+    copy->tag &= ~(uint64_t)LINE_SHARED;
+    return copy;
+}
+
+static struct cache_slot *serve_miss(struct request *request, struct hierarchy_node *node, struct cache_slot *copy)
+{
+    return obtain(request, node, copy);
 }
 
 static void prefetch(const struct request *cause, struct hierarchy_node *node, uint64_t line, uint64_t now_fs)
 {
-    if (cache_find(node->cache, line) != CACHE_NO_SLOT)
+    if (cache_find(node->cache, line))
         return;
     struct request request = {.port = cause->port, .line = line, .now_fs = now_fs};
-    struct grant grant = node->parent ? ask_parent(&request, node, false) : ask_memory(&request, node, false);
-    node->cache->tags[fill(&request, node, grant)] |= LINE_PREFETCHED;
+    serve_miss(&request, node, NULL)->tag |= LINE_PREFETCHED;
     counts_of(node, &request)->prefetches++;
-    footprint_mark(request.port->footprint, line, request.reached);
+    sim_footprint_mark(request.port->footprint, line, request.reached);
 }
 
 static void run_prefetchers(const struct request *request, struct hierarchy_node *node, uint64_t now_fs)
@@ -293,13 +316,26 @@ struct hierarchy_result hierarchy_access(struct hierarchy_port *port, uint64_t l
         .now_fs = now_fs,
         .direction = kind == HIERARCHY_WRITE ? SIM_WRITE : SIM_READ,
         .exclusive = kind & HIERARCHY_WRITE,
+        .is_data = kind != HIERARCHY_FETCH,
     };
-    uint32_t slot = obtain(&request, node);
+    struct cache_slot *slot = NULL;
+    if (!look_up(&request, node, &slot)) {
+        bool takes_buffer = request.is_data && port->hierarchy->timed;
+        if (takes_buffer)
+            request.now_fs = port->miss_start_fs = buffers_wait(&port->miss_buffers, request.now_fs);
+        request.result.upgraded = slot != NULL;
+        request.direction = slot ? SIM_WRITE : request.direction;
+        slot = obtain(&request, node, slot);
+        if (takes_buffer)
+            buffers_hold(&port->miss_buffers, request.now_fs);
+    }
     if (request.exclusive)
         make_dirty(&request, node, slot, request.direction == SIM_WRITE ? request.reached : 0);
-    footprint_mark(port->footprint, line, request.reached);
+    if (request.reached & ~request.marked)
+        sim_footprint_mark(port->footprint, line, request.reached);
     if (request.train_levels)
         run_prefetchers(&request, node, now_fs);
     request.result.done_fs = request.now_fs;
+    request.result.slot = cache_offset_of(node->cache, slot);
     return request.result;
 }

@@ -1,4 +1,4 @@
-/* A core's state, and all that happens less often than once an instruction. */
+/* A core's state, and what its compiled code calls when a hint does not settle an access. */
 #include "sim/model/core.h"
 
 #include "sim/model/footprint.h"
@@ -9,13 +9,13 @@ struct core *core_new(struct hierarchy *hierarchy, const struct sim_parameters *
     const struct sim_core_config *config = core->config = &parameters->cores[index];
     core->port = hierarchy_port(hierarchy, index);
     core->line_shift = parameters->line_shift;
-    core->writes_through = config->caches[SIM_L1D].write_through;
-    core->step_fs = config->cycle_fs / config->dispatch_width;
-    core->window = core->oldest = SIM_NEW(uint64_t, config->window);
-    core->miss_buffers = buffers_new(config->outstanding_misses);
+    core->code = core->port->caches[SIM_L1I];
+    core->data = core->port->caches[SIM_L1D];
+    core->clock = core->data->clock;
+    core->window = core->oldest = SIM_NEW(uint64_t, config->window + CORE_WINDOW_SLACK);
     for (unsigned tlb = 0; tlb < SIM_TLB_COUNT; tlb++)
-        core->tlbs[tlb] = config->tlbs[tlb].sets ? cache_new(config->tlbs[tlb]) : NULL;
-    predictor_init(&core->predictor, config);
+        core->tlbs[tlb] = config->tlbs[tlb].sets ? cache_new(config->tlbs[tlb], core->clock) : NULL;
+    core->predictor.type = config->predictor;
     return core;
 }
 
@@ -25,14 +25,24 @@ void core_free(struct core *core)
         return;
     for (unsigned tlb = 0; tlb < SIM_TLB_COUNT; tlb++)
         cache_free(core->tlbs[tlb]);
-    free(core->miss_buffers.free_fs);
     free(core->window);
     free(core);
 }
 
+static void stall(struct core *core, unsigned cause, uint64_t from_fs, uint64_t until_fs, struct sim_site_counts *site)
+{
+    from_fs = sim_max(from_fs, core->retire_fs);
+    if (until_fs <= from_fs)
+        return;
+    core->port->counts.stall_fs[cause] += until_fs - from_fs;
+    core->retire_fs = until_fs;
+    if (site)
+        site->stall_fs += until_fs - from_fs;
+}
+
 void core_idle_until(struct core *core, uint64_t time_fs)
 {
-    core_stall(core, SIM_STALL_IDLE, 0, time_fs, NULL);
+    stall(core, SIM_STALL_IDLE, 0, time_fs, NULL);
     core->dispatch_fs = sim_max(core->dispatch_fs, time_fs);
 }
 
@@ -48,106 +58,127 @@ struct sim_core_counts core_counts(const struct core *core, uint64_t origin_fs)
         }
     }
     for (unsigned level = 0; level < SIM_LEVEL_COUNT; level++)
-        counts.levels[level].lines = footprint_lines(core->port->footprint, level);
+        counts.levels[level].lines = sim_footprint_lines(core->port->footprint, level);
     return counts;
 }
 
-/* Returns the time of the page walk, if the address needs one. */
-static uint64_t translate(struct core *core, enum sim_tlb first, uint64_t address)
+/* Returns the time of the page walk, if the address needs one. `*entry` becomes its offset in the first TLB. */
+static uint64_t translate(struct core *core, enum sim_tlb first, uint64_t address, uint32_t *entry)
 {
     uint64_t page = address >> SIM_PAGE_SHIFT;
-    if (!core->tlbs[first] || cache_access(core->tlbs[first], page))
+    bool hit = true;
+    if (core->tlbs[first])
+        *entry = cache_offset_of(core->tlbs[first], cache_access(core->tlbs[first], page, &hit));
+    if (hit)
         return 0;
     core->port->counts.tlb_misses[first]++;
-    if (core->tlbs[SIM_STLB] && cache_access(core->tlbs[SIM_STLB], page))
-        return 0;
-    core->port->counts.tlb_misses[SIM_STLB]++;
-    return core->config->page_walk_fs;
+    if (core->tlbs[SIM_STLB])
+        cache_access(core->tlbs[SIM_STLB], page, &hit);
+    core->port->counts.tlb_misses[SIM_STLB] += !hit;
+    return hit ? 0 : core->config->page_walk_fs;
 }
 
-static void count_site_misses(struct sim_site_counts *site, unsigned missed, unsigned direction)
+static unsigned kind_of(struct stream_access access)
 {
-    for (; missed; missed &= missed - 1)
-        site->misses[__builtin_ctz(missed)][direction]++;
+    _Static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
+    return access.kind & (STREAM_READ | STREAM_WRITE);
 }
 
 /* An access that spans lines is one access of the first level, and at most one miss. */
-static struct hierarchy_result access_lines(struct core *core, struct block *block, struct block_access access,
-                                            uint64_t address, uint64_t now_fs)
+SIM_INLINE struct hierarchy_result access_lines(struct core *core, struct stream_access access, uint64_t address,
+                                                uint64_t now_fs)
 {
-    uint64_t line = address >> core->line_shift, last = (address + access.last_byte) >> core->line_shift;
-    struct hierarchy_result result = hierarchy_access(core->port, line, access.kind, now_fs);
+    uint64_t line = address >> core->line_shift, last = (address + block_last_byte(access)) >> core->line_shift;
+    struct hierarchy_result result = hierarchy_access(core->port, line, kind_of(access), now_fs);
     while (SIM_UNLIKELY(line < last)) {
-        struct hierarchy_result next = hierarchy_access(core->port, ++line, access.kind, now_fs);
-        unsigned missed = result.missed | next.missed;
+        struct hierarchy_result next = hierarchy_access(core->port, ++line, kind_of(access), now_fs);
+        next.missed |= result.missed;
+        next.slot = result.slot;
+        result.missed = next.missed;
         result = next.done_fs > result.done_fs ? next : result;
-        result.missed = (uint8_t)missed;
     }
     if (result.missed) {
-        unsigned direction = access.kind == HIERARCHY_WRITE || result.upgraded ? SIM_WRITE : SIM_READ;
+        unsigned direction = kind_of(access) == HIERARCHY_WRITE || result.upgraded ? SIM_WRITE : SIM_READ;
+        struct sim_site_counts *site = block_site(core->last_block, access.instruction);
         core->port->counts.levels[SIM_L1D].misses[direction]++;
-        count_site_misses(block_site(block, access.instruction), result.missed, direction);
+        for (unsigned missed = result.missed; missed; missed &= missed - 1)
+            site->misses[__builtin_ctz(missed)][direction]++;
     }
     return result;
 }
 
-void core_access_untimed(struct core *core, struct block *block, struct block_access access, uint64_t address)
+static uint64_t time_access(struct core *core, struct stream_access access, uint64_t address, uint64_t issue_fs)
 {
-    access_lines(core, block, access, address, core->dispatch_fs);
-}
-
-static bool holds(const struct cache *cache, uint64_t line)
-{
-    return cache_find(cache, line) != CACHE_NO_SLOT;
-}
-
-uint64_t core_access(struct core *core, struct block *block, struct block_access access, uint64_t address,
-                     uint64_t issue_fs)
-{
-    uint64_t translated_fs = issue_fs + translate(core, SIM_DTLB, address);
-    uint64_t start_fs = translated_fs;
-    if (!holds(core->port->caches[SIM_L1D], address >> core->line_shift))
-        start_fs = buffers_wait(&core->miss_buffers, start_fs);
-    struct hierarchy_result result = access_lines(core, block, access, address, start_fs);
-    if (result.missed)
-        buffers_hold(&core->miss_buffers, result.done_fs);
+    uint32_t entry = 0;
+    uint64_t translated_fs = issue_fs + translate(core, SIM_DTLB, address, &entry);
+    struct hierarchy_result result = access_lines(core, access, address, translated_fs);
+    cache_slot_at(core->data, result.slot)->translation = entry;
 
     /* A store retires once it has a buffer, and a hit's own latency is part of the dependences, not a stall. */
-    bool waits = access.kind & HIERARCHY_READ || core->config->one_ipc;
-    uint64_t hit_fs = waits ? core->config->caches[SIM_L1D].read_fs : 0;
-    uint64_t done_fs = waits ? result.done_fs : start_fs;
-    if (!waits && !result.missed)
-        done_fs = sim_max(done_fs, sim_min(result.done_fs, start_fs + core->config->caches[SIM_L1D].write_fs));
+    const struct sim_cache_config *first = &core->config->caches[SIM_L1D];
+    bool waits = access.kind & STREAM_READ || core->config->one_ipc;
+    uint64_t hit_fs = access.kind & STREAM_READ ? first->read_fs : first->write_fs;
+    uint64_t done_fs = result.done_fs;
+    if (!waits && !first->write_through)
+        done_fs = result.missed ? core->port->miss_start_fs : translated_fs + hit_fs;
     if (done_fs > sim_max(core->retire_fs, issue_fs + hit_fs)) {
-        struct sim_site_counts *site = block_site(block, access.instruction);
-        core_stall(core, SIM_STALL_TLB, issue_fs, translated_fs, site);
-        core_stall(core, result.source, translated_fs + hit_fs, done_fs, site);
+        struct sim_site_counts *site = block_site(core->last_block, access.instruction);
+        stall(core, SIM_STALL_TLB, issue_fs, translated_fs, site);
+        stall(core, result.source, translated_fs + hit_fs, done_fs, site);
     }
     return done_fs;
 }
 
-void core_fetch(struct core *core, struct block *block, uint64_t line, bool timed)
+uint64_t core_access(struct core *core, uint64_t index, uint64_t address, uint64_t issue_fs)
 {
-    uint64_t translated_fs = core->dispatch_fs + (timed ? translate(core, SIM_ITLB, line << core->line_shift) : 0);
-    struct hierarchy_result result = hierarchy_access(core->port, line, HIERARCHY_FETCH, translated_fs);
+    return time_access(core, core->last_block->source->accesses[index], address, issue_fs);
+}
+
+uint64_t core_access_untimed(struct core *core, uint64_t index, uint64_t address, uint64_t unused)
+{
+    return access_lines(core, core->last_block->source->accesses[index], address, core->dispatch_fs).done_fs;
+}
+
+uint64_t core_fetch_untimed(struct core *core, uint64_t unused, uint64_t line, uint64_t now_fs)
+{
+    struct hierarchy_result result = hierarchy_access(core->port, line, HIERARCHY_FETCH, now_fs);
     if (result.missed) {
         core->port->counts.levels[SIM_L1I].misses[SIM_READ]++;
-        block_site(block, 0)->misses[SIM_L1I][SIM_READ]++;
+        block_site(core->last_block, 0)->misses[SIM_L1I][SIM_READ]++;
     }
-    if (!timed)
-        return;
+    return result.done_fs;
+}
+
+uint64_t core_fetch(struct core *core, uint64_t unused, uint64_t line, uint64_t unused_fs)
+{
+    uint32_t entry = 0;
+    uint64_t translated_fs = core->dispatch_fs + translate(core, SIM_ITLB, line << core->line_shift, &entry);
+    uint64_t done_fs = core_fetch_untimed(core, 0, line, translated_fs);
     /* The pipeline hides the time of a hit. */
-    uint64_t hidden_fs = sim_min(core->config->caches[SIM_L1I].read_fs, result.done_fs - translated_fs);
-    core_stall(core, SIM_STALL_TLB, core->dispatch_fs, translated_fs, NULL);
-    core_stall(core, SIM_L1I, translated_fs, result.done_fs - hidden_fs, NULL);
-    core->dispatch_fs = result.done_fs - hidden_fs;
+    done_fs -= sim_min(core->config->caches[SIM_L1I].read_fs, done_fs - translated_fs);
+    stall(core, SIM_STALL_TLB, core->dispatch_fs, translated_fs, NULL);
+    stall(core, SIM_L1I, translated_fs, done_fs, NULL);
+    return core->dispatch_fs = done_fs;
+}
+
+uint64_t core_branch(struct core *core, uint64_t unused, uint64_t next_id, uint64_t resolved_fs)
+{
+    struct block *block = core->last_block;
+    if (predictor_foresaw(&core->predictor, &block->branch, block->source->address, (uint32_t)next_id))
+        return 0;
+    core->port->counts.mispredictions++;
+    core->dispatch_fs = sim_max(core->dispatch_fs, resolved_fs + core->config->mispredict_fs);
+    stall(core, SIM_STALL_BRANCH, 0, core->dispatch_fs, NULL);
+    block->time_fs += core->retire_fs - core->charged_fs;
+    core->charged_fs = core->retire_fs;
+    return 0;
 }
 
 /* How many of the elements that remain lie wholly in the line of the first; at least one. */
 static uint64_t elements_in_line(const struct core *core, const struct stream_run *run, uint64_t address)
 {
     uint64_t line_bytes = UINT64_C(1) << core->line_shift, offset = address & (line_bytes - 1);
-    if (offset + run->size > line_bytes || run->step == 0 || core->writes_through)
+    if (offset + run->size > line_bytes || run->step == 0 || core->config->caches[SIM_L1D].write_through)
         return 1;
     return 1 + (run->step > 0 ? (line_bytes - offset - run->size) / run->step : offset / -run->step);
 }
@@ -159,7 +190,7 @@ static void count_elements(struct core *core, struct block *block, const struct 
     core->port->counts.sizes[direction][size_class] += accesses;
     if (run->continued || size_class == SIM_SIZE_CLASSES - 1)
         core->port->counts.bytes[direction] += run->count * run->size;
-    block_site(block, block->instruction_count - 1U)->run_accesses[direction] += accesses;
+    block_site(block, block->source->instruction_count - 1U)->run_accesses[direction] += accesses;
 }
 
 /* Only the first element in a line can miss, so the run goes a line at a time, at a cycle each. */
@@ -167,8 +198,8 @@ void core_run_elements(struct core *core, struct block *block, const struct stre
 {
     const bool uses[SIM_DIRECTIONS] = {run->kind & STREAM_READ, run->kind & STREAM_WRITE};
     uint64_t addresses[SIM_DIRECTIONS] = {run->read_address, run->write_address};
-    struct block_access access = {.last_byte = run->size ? run->size - 1 : 0,
-                                  .instruction = block->instruction_count - 1};
+    struct stream_access access = {.size = run->size, .instruction = block->source->instruction_count - 1};
+    core->last_block = block;
     uint64_t start_fs = core->retire_fs;
     for (uint64_t left = run->count, taken = 0; left > 0; left -= taken) {
         taken = left;
@@ -176,11 +207,11 @@ void core_run_elements(struct core *core, struct block *block, const struct stre
             if (!uses[direction])
                 continue;
             taken = sim_min(taken, elements_in_line(core, run, addresses[direction]));
-            access.kind = direction == SIM_READ ? HIERARCHY_READ : HIERARCHY_WRITE;
+            access.kind = direction == SIM_READ ? STREAM_READ : STREAM_WRITE;
             if (timed)
-                core_access(core, block, access, addresses[direction], core->dispatch_fs);
+                time_access(core, access, addresses[direction], core->dispatch_fs);
             else
-                core_access_untimed(core, block, access, addresses[direction]);
+                access_lines(core, access, addresses[direction], core->dispatch_fs);
         }
         addresses[SIM_READ] += taken * run->step;
         addresses[SIM_WRITE] += taken * run->step;

@@ -11,50 +11,42 @@
 #pragma once
 
 #include "sim/model/block.h"
-#include "sim/model/buffers.h"
 #include "sim/model/hierarchy.h"
-#include "sim/model/predictor.h"
 
-enum { CORE_RECENT_STORES = 512 };
+enum { CORE_STORE_BITS = 9, CORE_WINDOW_SLACK = 1024 };
 
+/* Compiled code (compiler.h) works on this. What it uses most comes first, where the offsets are short. */
 struct core {
+    struct block *last_block; /* the one that is running or ran last; NULL at the start of a thread's turn */
+    const uint64_t *end;      /* of the words to run */
+    uint64_t until_fs;
+    const void *const *entries; /* compiled blocks by id */
+    uint64_t entry_count;
+    uint64_t code_lines, branches;        /* not yet in the port's counts */
+    uint64_t charged_fs;                  /* how much of the time has been charged to blocks */
+    struct cache *tlbs[SIM_TLB_COUNT];    /* NULL where there is none */
+    uint64_t registers[STREAM_REG_COUNT]; /* when each is ready */
+
+    /* Compiled code holds these in registers. */
+    const uint64_t *next;
+    int64_t instructions; /* that it may still run */
+    uint64_t dispatch_fs, retire_fs;
+    uint64_t last_done_fs; /* of the last block's last operation */
+    uint64_t *oldest;      /* when each operation of the window retired; it slides along `window` */
+    block_tally tally[SIM_DIRECTIONS];
+    struct cache *code, *data;
+    uint64_t *clock;
+
+    uint64_t *window;
     struct hierarchy_port *port;
     const struct sim_core_config *config;
     unsigned line_shift;
-    bool writes_through;
-    uint64_t step_fs; /* between two dispatches */
-    uint64_t dispatch_fs, retire_fs;
-    uint64_t *window, *oldest; /* a ring of the times at which the last operations retired */
-    struct block *last_block;  /* NULL at the start of a thread's turn */
-    uint64_t last_done_fs;     /* of its last operation */
-    struct buffers miss_buffers;
-    struct cache *tlbs[SIM_TLB_COUNT]; /* NULL where there is none */
-    uint64_t registers[BLOCK_REG_COUNT];
-    struct {
-        uint64_t word, ready_fs;
-    } stores[CORE_RECENT_STORES];
+    uint64_t store_addresses[1 << CORE_STORE_BITS], store_ready_fs[1 << CORE_STORE_BITS];
     struct predictor predictor;
-};
-
-/* The blocks that have run, by id. */
-struct core_blocks {
-    struct block **by_id;
-    uint64_t capacity;
-};
-
-/* How far to run, and on return how far it got. */
-struct core_slice {
-    const uint64_t *next, *end;
-    int64_t instructions; /* it stops after the block that uses them up */
-    uint64_t until_fs;
-    bool timed; /* if not, only the caches work, and the clock counts a cycle for each instruction */
 };
 
 struct core *core_new(struct hierarchy *hierarchy, const struct sim_parameters *parameters, unsigned index);
 void core_free(struct core *core);
-
-/* Runs blocks until the slice ends, or until a word that is an event or a block not yet in `blocks`. */
-void core_run(struct core *core, struct core_blocks blocks, struct core_slice *slice);
 
 /* The elements of the string, gather or masked instruction that ended `block`. */
 void core_run_elements(struct core *core, struct block *block, const struct stream_run *run, bool timed);
@@ -64,24 +56,10 @@ void core_idle_until(struct core *core, uint64_t time_fs);
 /* The core's counts, with its time measured from `origin_fs`. */
 struct sim_core_counts core_counts(const struct core *core, uint64_t origin_fs);
 
-/* ---- For the inner loops: what they do when a hint does not settle an access. ---- */
+/* What compiled code calls, for `last_block`. All have one shape, and may move `dispatch_fs` and `retire_fs` on. */
+typedef uint64_t core_helper(struct core *core, uint64_t index, uint64_t operand, uint64_t time_fs);
 
-/* Returns when the data is there. Expects and updates the core's `retire_fs`. */
-uint64_t core_access(struct core *core, struct block *block, struct block_access access, uint64_t address,
-                     uint64_t issue_fs);
-void core_access_untimed(struct core *core, struct block *block, struct block_access access, uint64_t address);
-
-/* Expects and updates the core's `dispatch_fs` and `retire_fs`. */
-void core_fetch(struct core *core, struct block *block, uint64_t line, bool timed);
-
-static inline void core_stall(struct core *core, unsigned cause, uint64_t from_fs, uint64_t until_fs,
-                              struct sim_site_counts *site)
-{
-    from_fs = sim_max(from_fs, core->retire_fs);
-    if (until_fs <= from_fs)
-        return;
-    core->port->counts.stall_fs[cause] += until_fs - from_fs;
-    core->retire_fs = until_fs;
-    if (site)
-        site->stall_fs += until_fs - from_fs;
-}
+core_helper core_access; /* access `index`, at an address: returns when its data is there, or when a store may retire */
+core_helper core_fetch;  /* a line of code */
+core_helper core_branch; /* the id of the next block, and when the branch was resolved */
+core_helper core_access_untimed, core_fetch_untimed;

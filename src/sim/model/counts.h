@@ -48,6 +48,15 @@ struct sim_site_counts {
     uint64_t stall_fs;
 };
 
+/* What threads did on one NVTX path. */
+struct sim_path_counts {
+    uint64_t path;
+    uint64_t instructions, busy_fs;
+    uint64_t accesses[SIM_DIRECTIONS], bytes[SIM_DIRECTIONS];
+    uint64_t misses[SIM_DRAM][SIM_DIRECTIONS];
+    uint64_t dram_accesses[SIM_DIRECTIONS];
+};
+
 struct sim_block_counts {
     uint64_t id;
     uint64_t runs;
@@ -57,10 +66,10 @@ struct sim_block_counts {
 
 /*
  * A saved machine is this header, then `sample_count` x values, then for each core its counts and that many samples,
- * then for each block its counts and sites. The machines of one address space follow each other.
+ * then the paths, then for each block its counts and sites. The machines of one address space follow each other.
  */
 struct sim_machine_counts {
-    uint64_t core_count, sample_count, block_count;
+    uint64_t core_count, sample_count, path_count, block_count;
     uint64_t lines[SIM_LEVEL_COUNT]; /* working sets over all cores */
     uint64_t instructions_before;    /* simulated before the detailed phase */
     uint64_t reorderings;            /* times that threads went on without one that was behind them */
@@ -77,3 +86,10 @@ struct sim_trace_entry {
     uint8_t hit;
     uint8_t padding;
 };
+
+/* Adds any of these structures, or a part of one, field by field. */
+static inline void sim_counts_add(void *sum, const void *counts, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)sum)[i] += ((const uint64_t *)counts)[i];
+}

@@ -8,21 +8,21 @@ struct region {
 };
 
 /* Open addressing, at most half full. */
-struct footprint {
+struct sim_footprint {
     struct region *regions;
     size_t capacity, count;
     uint64_t lines[SIM_LEVEL_COUNT];
 };
 
-struct footprint *footprint_new(void)
+struct sim_footprint *sim_footprint_new(void)
 {
-    struct footprint *footprint = SIM_NEW(struct footprint, 1);
+    struct sim_footprint *footprint = SIM_NEW(struct sim_footprint, 1);
     footprint->capacity = FIRST_CAPACITY;
     footprint->regions = SIM_NEW(struct region, FIRST_CAPACITY);
     return footprint;
 }
 
-void footprint_free(struct footprint *footprint)
+void sim_footprint_free(struct sim_footprint *footprint)
 {
     for (size_t i = 0; i < footprint->capacity; i++)
         free(footprint->regions[i].levels);
@@ -30,7 +30,7 @@ void footprint_free(struct footprint *footprint)
     free(footprint);
 }
 
-static struct region *probe(const struct footprint *footprint, uint64_t number)
+static struct region *probe(const struct sim_footprint *footprint, uint64_t number)
 {
     for (size_t i = number * SIM_HASH_FACTOR >> 32;; i++) {
         struct region *region = &footprint->regions[i & (footprint->capacity - 1)];
@@ -39,7 +39,7 @@ static struct region *probe(const struct footprint *footprint, uint64_t number)
     }
 }
 
-static struct region *add_region(struct footprint *footprint, uint64_t number)
+static struct region *add_region(struct sim_footprint *footprint, uint64_t number)
 {
     if (2 * ++footprint->count > footprint->capacity) {
         struct region *old = footprint->regions;
@@ -55,7 +55,7 @@ static struct region *add_region(struct footprint *footprint, uint64_t number)
     return region;
 }
 
-void footprint_mark(struct footprint *footprint, uint64_t line, unsigned level_bits)
+void sim_footprint_mark(struct sim_footprint *footprint, uint64_t line, unsigned level_bits)
 {
     struct region *region = probe(footprint, line / REGION_LINES);
     if (!region->levels)
@@ -66,15 +66,15 @@ void footprint_mark(struct footprint *footprint, uint64_t line, unsigned level_b
     *levels |= level_bits;
 }
 
-void footprint_merge(struct footprint *into, const struct footprint *from)
+void sim_footprint_merge(struct sim_footprint *into, const struct sim_footprint *from)
 {
     for (const struct region *region = from->regions; region < from->regions + from->capacity; region++)
         for (unsigned i = 0; region->levels && i < REGION_LINES; i++)
             if (region->levels[i])
-                footprint_mark(into, region->number * REGION_LINES + i, region->levels[i]);
+                sim_footprint_mark(into, region->number * REGION_LINES + i, region->levels[i]);
 }
 
-uint64_t footprint_lines(const struct footprint *footprint, enum sim_level level)
+uint64_t sim_footprint_lines(const struct sim_footprint *footprint, enum sim_level level)
 {
     return footprint->lines[level];
 }

@@ -3,11 +3,11 @@
 
 #include "sim/model/parameters.h"
 
-struct footprint;
+struct sim_footprint;
 
-struct footprint *footprint_new(void);
-void footprint_free(struct footprint *footprint);
+struct sim_footprint *sim_footprint_new(void);
+void sim_footprint_free(struct sim_footprint *footprint);
 
-void footprint_mark(struct footprint *footprint, uint64_t line, unsigned level_bits);
-void footprint_merge(struct footprint *into, const struct footprint *from);
-uint64_t footprint_lines(const struct footprint *footprint, enum sim_level level);
+void sim_footprint_mark(struct sim_footprint *footprint, uint64_t line, unsigned level_bits);
+void sim_footprint_merge(struct sim_footprint *into, const struct sim_footprint *from);
+uint64_t sim_footprint_lines(const struct sim_footprint *footprint, enum sim_level level);

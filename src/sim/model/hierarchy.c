@@ -32,8 +32,10 @@ void hierarchy_free(struct hierarchy *hierarchy)
     for (unsigned core = 0; core < hierarchy->parameters->core_count; core++) {
         for (unsigned level = 0; level < SIM_DRAM; level++)
             node_free(hierarchy->nodes[core * SIM_DRAM + level]);
-        if (hierarchy->ports[core])
-            footprint_free(hierarchy->ports[core]->footprint);
+        if (!hierarchy->ports[core])
+            continue;
+        sim_footprint_free(hierarchy->ports[core]->footprint);
+        free(hierarchy->ports[core]->miss_buffers.free_fs);
         free(hierarchy->ports[core]);
     }
     dram_free(hierarchy->dram);
@@ -44,9 +46,8 @@ void hierarchy_free(struct hierarchy *hierarchy)
 
 static bool must_see_hits(const struct hierarchy_node *node, const struct sim_parameters *parameters)
 {
-    return node->level <= SIM_L1D &&
-           (!node->owner || (parameters->traced_levels >> node->level & 1) || !cache_hits_only_stamp(node->cache) ||
-            !cache_hints_tell_neighbours_apart(node->cache));
+    return node->level <= SIM_L1D && (!node->owner || (parameters->traced_levels >> node->level & 1) ||
+                                      !node->cache->hits_only_stamp || !cache_hints_tell_neighbours_apart(node->cache));
 }
 
 static struct hierarchy_node *node_for(struct hierarchy_port *port, enum sim_level level)
@@ -61,9 +62,11 @@ static struct hierarchy_node *node_for(struct hierarchy_port *port, enum sim_lev
     struct hierarchy_node *node = *place = SIM_NEW(struct hierarchy_node, 1);
     node->level = level;
     node->config = parameters->cores[first_core].caches[level];
-    node->cache = cache_new(node->config.shape);
+    node->cache = cache_new(node->config.shape, &hierarchy->clock);
+    node->cache->is_first_level = level <= SIM_L1D;
     node->owner = parameters->shared_cores[level] == 1 ? port : NULL;
     node->fill_flags = must_see_hits(node, parameters) ? LINE_WATCHED : 0;
+    node->spares_marks = level == SIM_L2 && node->owner;
     node->write_buffers = buffers_new(parameters->evict_buffers);
     if (node->config.prefetch.flows)
         node->prefetcher = prefetcher_new(&node->config.prefetch, parameters->line_shift);
@@ -85,7 +88,8 @@ struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core
     struct hierarchy_port *port = hierarchy->ports[core] = SIM_NEW(struct hierarchy_port, 1);
     port->hierarchy = hierarchy;
     port->counts.core = core;
-    port->footprint = footprint_new();
+    port->footprint = sim_footprint_new();
+    port->miss_buffers = buffers_new(hierarchy->parameters->cores[core].outstanding_misses);
     for (enum sim_level level = SIM_L1I; level <= SIM_L1D; level++) {
         if (!sim_has_level(hierarchy->parameters, level))
             continue;
@@ -104,20 +108,23 @@ void hierarchy_set_timing(struct hierarchy *hierarchy, bool timed)
 static void watch_every_line(struct cache *cache)
 {
     for (size_t slot = 0; cache && slot < (size_t)cache->shape.sets * cache->shape.ways; slot++)
-        cache->tags[slot] |= LINE_WATCHED;
+        cache->slots[slot].tag |= cache->slots[slot].tag ? LINE_WATCHED : 0;
 }
 
-void hierarchy_start_counting(struct hierarchy *hierarchy)
+void hierarchy_start_counting(struct hierarchy *hierarchy, uint64_t now_fs)
 {
+    hierarchy->origin_fs = now_fs;
     hierarchy->traced_levels = hierarchy->parameters->traced_levels;
     for (unsigned core = 0; core < hierarchy->parameters->core_count; core++) {
         struct hierarchy_port *port = hierarchy->ports[core];
         if (!port)
             continue;
         port->counts = (struct sim_core_counts){.core = core};
-        footprint_free(port->footprint);
-        port->footprint = footprint_new();
+        sim_footprint_free(port->footprint);
+        port->footprint = sim_footprint_new();
         watch_every_line(port->caches[SIM_L1I]);
         watch_every_line(port->caches[SIM_L1D]);
+        if (port->first[SIM_L1D]->parent)
+            watch_every_line(port->first[SIM_L1D]->parent->cache);
     }
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "sim/model/buffers.h"
 #include "sim/model/counts.h"
 
 struct hierarchy;
@@ -18,17 +19,20 @@ struct hierarchy_port {
     struct hierarchy *hierarchy;
     struct hierarchy_node *first[SIM_L2]; /* by SIM_L1I and SIM_L1D */
     struct cache *caches[SIM_L2];         /* theirs: a hit on a line with no flags that matter needs only a stamp */
-    struct footprint *footprint;
+    struct sim_footprint *footprint;
+    struct buffers miss_buffers;
+    uint64_t miss_start_fs; /* when the last data miss got its buffer */
     struct sim_core_counts counts;
 };
 
 enum hierarchy_kind { HIERARCHY_READ = 1, HIERARCHY_WRITE = 2, HIERARCHY_FETCH = 4 };
 
 struct hierarchy_result {
-    uint64_t done_fs;
-    uint8_t missed; /* a bit for each level */
-    uint8_t source; /* the level that had the data, or SIM_STALL_OTHER_CORE */
-    bool upgraded;  /* it had the line, and missed only for want of the right to write */
+    uint64_t done_fs; /* when the data is there */
+    uint32_t slot;    /* its offset in the first level, where a prefetch may already have replaced it */
+    uint8_t missed;   /* a bit for each level */
+    uint8_t source;   /* the level that had the data, or SIM_STALL_OTHER_CORE */
+    bool upgraded;    /* it had the line, and missed only for want of the right to write */
 };
 
 typedef void hierarchy_tracer(void *context, struct sim_trace_entry entry);
@@ -42,8 +46,8 @@ struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core
 /* Without timing, queues and buffers never fill. */
 void hierarchy_set_timing(struct hierarchy *hierarchy, bool timed);
 
-/* Forgets counts and working sets but keeps what the caches hold. Traces start here. */
-void hierarchy_start_counting(struct hierarchy *hierarchy);
+/* Forgets counts and working sets but keeps what the caches hold. Traces start here, at time zero. */
+void hierarchy_start_counting(struct hierarchy *hierarchy, uint64_t now_fs);
 
 /*
  * One access within one line. `kind` is a fetch, a read, a write, or a read and a write. The caller counts accesses and

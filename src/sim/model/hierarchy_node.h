@@ -1,13 +1,13 @@
 /* Shared by hierarchy.c, which builds the tree, and coherence.c, which moves lines through it. */
 #pragma once
 
-#include "sim/model/buffers.h"
 #include "sim/model/hierarchy.h"
 
 struct hierarchy_node {
     struct cache *cache;
     enum sim_level level;
     unsigned fill_flags; /* LINE_WATCHED if hits may not bypass the hierarchy */
+    bool spares_marks;   /* a line of it that is not watched is in the core's working sets up to here */
     struct sim_cache_config config;
     struct hierarchy_node *parent; /* NULL for the last level, and for a perfect cache */
     struct hierarchy_node *children, *sibling;
@@ -22,8 +22,10 @@ struct hierarchy {
     struct hierarchy_node **nodes;     /* [first core that shares it * SIM_DRAM + level] */
     struct hierarchy_port **ports;
     struct dram *dram;
+    uint64_t clock; /* for the stamps of every cache and TLB */
     bool timed;
     unsigned traced_levels;
+    uint64_t origin_fs;
     hierarchy_tracer *tracer;
     void *tracer_context;
 };

@@ -1,7 +1,6 @@
 #include "sim/model/machine_state.h"
 
 enum {
-    FIRST_BLOCK_CAPACITY = 4096,
     FIRST_SAMPLE_STEP_FS = 1000 * SIM_FS_PER_NS,
     MAX_QUEUED_BYTES = 256 << 20,
     SYSCALL_ARGUMENTS = 4,
@@ -18,9 +17,9 @@ static void start_counting(struct machine *machine, uint64_t now_fs)
     for (unsigned i = 0; i < machine->parameters->core_count; i++)
         if (machine->cores[i].core && machine->cores[i].core->retire_fs < now_fs)
             core_idle_until(machine->cores[i].core, now_fs);
-    hierarchy_start_counting(machine->hierarchy);
-    for (uint64_t id = 0; id < machine->blocks.capacity; id++) {
-        struct block *block = machine->blocks.by_id[id];
+    hierarchy_start_counting(machine->hierarchy, now_fs);
+    for (uint64_t id = 0; id < machine->runner->capacity; id++) {
+        struct block *block = machine->runner->blocks[id];
         if (!block)
             continue;
         block->runs = block->time_fs = 0;
@@ -49,7 +48,7 @@ struct machine *machine_new(const struct sim_parameters *parameters, const struc
     struct machine *machine = SIM_NEW(struct machine, 1);
     machine->parameters = parameters;
     machine->phases = *phases;
-    machine->stream_blocks = blocks;
+    machine->runner = runner_new(parameters, blocks);
     machine->hierarchy = hierarchy_new(parameters, tracer, tracer_context);
     machine->cores = SIM_NEW(struct machine_core, parameters->core_count);
     machine->phase_instructions = (int64_t)phases->cache_warming;
@@ -107,25 +106,11 @@ void machine_free(struct machine *machine)
         core_free(machine->cores[i].core);
         free(machine->cores[i].samples);
     }
-    for (uint64_t id = 0; id < machine->blocks.capacity; id++)
-        block_free(machine->blocks.by_id[id]);
+    runner_free(machine->runner);
     hierarchy_free(machine->hierarchy);
-    free(machine->blocks.by_id);
+    free(machine->paths);
     free(machine->cores);
     free(machine);
-}
-
-static void learn_block(struct machine *machine, uint64_t id)
-{
-    struct core_blocks *blocks = &machine->blocks;
-    if (id >= blocks->capacity) {
-        uint64_t capacity = sim_max(2 * id, FIRST_BLOCK_CAPACITY);
-        blocks->by_id = sim_allocated(realloc(blocks->by_id, capacity * sizeof(struct block *)));
-        memset(blocks->by_id + blocks->capacity, 0, (capacity - blocks->capacity) * sizeof(struct block *));
-        blocks->capacity = capacity;
-    }
-    if (!blocks->by_id[id])
-        blocks->by_id[id] = block_new(&machine->stream_blocks[id], machine->parameters);
 }
 
 static void handle_event(struct machine *machine, struct machine_thread *thread, const uint64_t *event)
@@ -137,6 +122,8 @@ static void handle_event(struct machine *machine, struct machine_thread *thread,
         core_run_elements(machine->cores[thread->core].core, thread->last_block, &run, is_timed(machine));
     } else if (stream_event_type(*event) == STREAM_EVENT_SYSCALL && stream_event_words(*event) >= SYSCALL_ARGUMENTS) {
         scheduler_enter_kernel(machine, thread, stream_event_argument(*event), event + 1);
+    } else if (stream_event_type(*event) == STREAM_EVENT_PATH) {
+        thread->path = (uint32_t)stream_event_argument(*event);
     }
 }
 
@@ -144,9 +131,8 @@ static void run_blocks(struct machine *machine, struct machine_thread *thread, u
 {
     struct piece *piece = thread->first;
     struct core *core = machine->cores[thread->core].core;
-    learn_block(machine, *piece->words);
-    struct core_slice slice = {piece->words, piece->end, machine->phase_instructions, until_fs, is_timed(machine)};
-    core_run(core, machine->blocks, &slice);
+    struct runner_slice slice = {piece->words, piece->end, machine->phase_instructions, until_fs, is_timed(machine)};
+    runner_run(machine->runner, core, &slice);
     if (machine->phase != PHASE_DETAILED)
         machine->instructions_before += machine->phase_instructions - slice.instructions;
     machine->phase_instructions = slice.instructions;
@@ -169,6 +155,8 @@ static void run_words(struct machine *machine, struct machine_thread *thread)
             update_phase(machine, place->core->retire_fs);
         if (machine->phase == PHASE_OVER)
             return;
+        if (place->at_path_start.path != thread->path)
+            snapshot_switch_path(machine, place, thread->path);
         run_blocks(machine, thread, until_fs);
         if (place->core->dispatch_fs >= until_fs)
             break;
@@ -255,9 +243,11 @@ void machine_feed(struct machine *machine, struct machine_thread *thread, const 
 }
 
 /* One piece of lead keeps the host's cores busy. A system call must wait its turn, as it may release other threads. */
-bool machine_thread_is_ahead(const struct machine_thread *thread)
+bool machine_thread_is_ahead(const struct machine *machine, const struct machine_thread *thread)
 {
-    return thread->first && (thread->first != thread->last || thread->first->ends_in_kernel);
+    /* While instructions are being skipped, a busy thread hands nothing in. */
+    return machine->runner->capacity > 0 && thread->first &&
+           (thread->first != thread->last || thread->first->ends_in_kernel);
 }
 
 void machine_skip_silent_thread(struct machine *machine)

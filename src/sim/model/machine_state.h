@@ -1,10 +1,10 @@
 /* Shared by machine.c (running a thread), scheduler.c (choosing it) and snapshot.c (series and results). */
 #pragma once
 
-#include "sim/model/core.h"
 #include "sim/model/machine.h"
+#include "sim/model/runner.h"
 
-enum { MACHINE_MAX_SAMPLES = 512 };
+enum { MACHINE_MAX_SAMPLES = 512, MACHINE_MAX_PATHS = 1 << 24 };
 
 enum piece_type { PIECE_WORDS, PIECE_SPAWN, PIECE_END };
 
@@ -31,6 +31,7 @@ struct machine_thread {
     struct machine_thread *next;
     enum thread_state state;
     unsigned core;
+    uint32_t path;
     uint64_t ready_fs;
     uint64_t turn;              /* of threads that share a core, the lowest runs */
     uint64_t futex;             /* that it waits on; 0 if it waits for input or time */
@@ -46,6 +47,7 @@ struct machine_core {
     struct machine_thread *current;
     uint64_t turn_end_fs;
     struct sim_sample *samples;
+    struct sim_path_counts at_path_start; /* the core's totals when it took up its path */
 };
 
 enum machine_phase { PHASE_CACHE_WARMING, PHASE_WARM_UP, PHASE_DETAILED, PHASE_OVER };
@@ -53,9 +55,8 @@ enum machine_phase { PHASE_CACHE_WARMING, PHASE_WARM_UP, PHASE_DETAILED, PHASE_O
 struct machine {
     const struct sim_parameters *parameters;
     struct machine_phases phases;
-    const struct stream_block *stream_blocks;
     struct hierarchy *hierarchy;
-    struct core_blocks blocks;
+    struct runner *runner;
     struct machine_core *cores;
     struct machine_thread *threads;
     struct machine_thread *running; /* keeps its slice from piece to piece, so that their borders do not matter */
@@ -67,6 +68,9 @@ struct machine {
     int64_t phase_instructions; /* that remain */
     uint64_t instructions_before, reorderings;
     uint64_t origin_fs; /* of the detailed phase */
+
+    struct sim_path_counts *paths; /* by number */
+    uint32_t path_capacity;
 
     unsigned sample_count;
     uint64_t sample_step_fs;
@@ -87,3 +91,6 @@ void scheduler_enter_kernel(struct machine *machine, struct machine_thread *thre
 
 /* Takes the samples that are due at `now_fs`, and returns when the next is. */
 uint64_t snapshot_sample(struct machine *machine, uint64_t now_fs);
+
+/* Credits what the core has done since the last call to the path that it was on, and puts it on `path`. */
+void snapshot_switch_path(struct machine *machine, struct machine_core *place, uint32_t path);

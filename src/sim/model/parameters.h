@@ -30,7 +30,6 @@ struct sim_core_config {
     bool in_order, one_ipc;
     unsigned dispatch_width, window, outstanding_misses;
     enum sim_predictor predictor;
-    unsigned predictor_entries;
     uint64_t mispredict_fs, page_walk_fs;
     struct cache_shape tlbs[SIM_TLB_COUNT]; /* no sets: no such TLB */
     struct sim_cache_config caches[SIM_DRAM];

@@ -1,14 +1,7 @@
 #include "sim/model/predictor.h"
 
 /* Each branch shifts the history by HISTORY_STEP bits, so the two tables see the last 6 and the last 32. */
-enum { HISTORY_STEP = 2, SHORT_HISTORY_BITS = 12, MAX_CONFIDENCE = 3 };
-
-void predictor_init(struct predictor *predictor, const struct sim_core_config *config)
-{
-    predictor->type = config->predictor;
-    uint32_t entries = config->predictor == SIM_PREDICT_ONE_BIT ? config->predictor_entries : PREDICTOR_BASE_ENTRIES;
-    predictor->base_mask = (1U << (31 - __builtin_clz(entries))) - 1;
-}
+enum { HISTORY_STEP = 2, SHORT_HISTORY_BITS = 12, MAX_CONFIDENCE = 3, SETTLED_STREAK = 64 };
 
 static void train(struct predictor_entry *entry, uint16_t target)
 {
@@ -33,8 +26,8 @@ static bool learn_tagged(struct predictor *predictor, struct predictor_entry *ba
     uint64_t history = predictor->history;
     uint64_t short_key = (from + (history << (64 - SHORT_HISTORY_BITS) >> 16)) * SIM_HASH_FACTOR;
     uint64_t long_key = ((from << 16) ^ history ^ history >> 29) * SIM_HASH_FACTOR;
-    struct predictor_entry *recent = &predictor->tables[0][short_key >> (64 - PREDICTOR_TABLE_BITS)];
-    struct predictor_entry *distant = &predictor->tables[1][long_key >> (64 - PREDICTOR_TABLE_BITS)];
+    struct predictor_entry *recent = &predictor->recent[short_key >> (64 - PREDICTOR_TABLE_BITS)];
+    struct predictor_entry *distant = &predictor->distant[long_key >> (64 - PREDICTOR_TABLE_BITS)];
     uint8_t short_tag = (uint8_t)(short_key >> 40), long_tag = (uint8_t)(long_key >> 40);
     predictor->history = history << HISTORY_STEP ^ (target * SIM_HASH_FACTOR >> 58);
 
@@ -42,6 +35,8 @@ static bool learn_tagged(struct predictor *predictor, struct predictor_entry *ba
     provider = distant->tag == long_tag ? distant : provider;
     bool right = provider->target == target;
     train(provider, target);
+    if (provider != base)
+        train(base, target);
     if (right)
         return true;
     if (provider == base)
@@ -51,14 +46,18 @@ static bool learn_tagged(struct predictor *predictor, struct predictor_entry *ba
     return false;
 }
 
-bool predictor_learn(struct predictor *predictor, struct predictor_entry *base, uint64_t from, uint16_t target)
+bool predictor_foresaw(struct predictor *predictor, struct predictor_branch *branch, uint64_t address, uint32_t next)
 {
-    if (predictor->type == SIM_PREDICT_TAGGED && base->confidence + base->tag > 0) {
-        base->tag = 1;
-        return learn_tagged(predictor, base, from, target);
-    }
+    if (branch->expected == next)
+        return true;
     /* A branch with no past is taken to be right: most are guards that fall through, as a core expects. */
-    bool first = base->confidence == 0;
-    *base = (struct predictor_entry){.target = target, .confidence = 1};
-    return first || predictor->type == SIM_PREDICT_PERFECT;
+    if (!branch->seen || predictor->type != SIM_PREDICT_TAGGED) {
+        bool right = !branch->seen || predictor->type == SIM_PREDICT_PERFECT;
+        *branch = (struct predictor_branch){next, {.target = (uint16_t)next, .confidence = 1}, .seen = true};
+        return right;
+    }
+    bool surprised = branch->expected != PREDICTOR_NOTHING;
+    branch->streak = branch->usual.target == (uint16_t)next ? branch->streak + 1 : 0;
+    branch->expected = branch->streak >= SETTLED_STREAK ? next : PREDICTOR_NOTHING;
+    return learn_tagged(predictor, &branch->usual, address, (uint16_t)next) && !surprised;
 }

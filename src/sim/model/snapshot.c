@@ -1,5 +1,6 @@
 /* Samples are running totals at even steps of time. When they fill their array, the step doubles and half are dropped.
  */
+#include "nvtx/hooks.h"
 #include "sim/model/footprint.h"
 #include "sim/model/machine_state.h"
 
@@ -44,21 +45,54 @@ uint64_t snapshot_sample(struct machine *machine, uint64_t now_fs)
     }
 }
 
+static struct sim_path_counts path_totals(const struct machine *machine, const struct core *core, uint32_t path)
+{
+    struct sim_core_counts counts = core_counts(core, machine->origin_fs);
+    struct sim_path_counts totals = {path, counts.instructions, counts.time_fs - counts.stall_fs[SIM_STALL_IDLE]};
+    for (unsigned direction = 0; direction < SIM_DIRECTIONS; direction++) {
+        totals.accesses[direction] = counts.levels[SIM_L1D].accesses[direction];
+        totals.bytes[direction] = counts.bytes[direction];
+        totals.dram_accesses[direction] = counts.levels[SIM_DRAM].accesses[direction];
+        for (unsigned level = 0; level < SIM_DRAM; level++)
+            totals.misses[level][direction] = counts.levels[level].misses[direction];
+    }
+    return totals;
+}
+
+void snapshot_switch_path(struct machine *machine, struct machine_core *place, uint32_t path)
+{
+    if (machine->phase < PHASE_DETAILED)
+        return;
+    struct sim_path_counts now = path_totals(machine, place->core, path), start = place->at_path_start;
+    place->at_path_start = now;
+    uint32_t number = start.path & ~NVTX_PATH_SELECTED;
+    if (number == NVTX_PATH_NONE || number >= MACHINE_MAX_PATHS)
+        return;
+    if (number >= machine->path_capacity) {
+        machine->paths = sim_grown(machine->paths, machine->path_capacity, 2 * number, sizeof *machine->paths);
+        machine->path_capacity = 2 * number;
+    }
+    uint64_t *sum = (uint64_t *)&machine->paths[number];
+    for (size_t i = 0; i < sizeof now / sizeof *sum; i++)
+        sum[i] += ((uint64_t *)&now)[i] - ((uint64_t *)&start)[i];
+    machine->paths[number].path = start.path;
+}
+
 static void count_working_sets(const struct machine *machine, struct sim_machine_counts *counts)
 {
-    struct footprint *merged = counts->core_count > 1 ? footprint_new() : NULL;
-    const struct footprint *whole = merged;
+    struct sim_footprint *merged = counts->core_count > 1 ? sim_footprint_new() : NULL;
+    const struct sim_footprint *whole = merged;
     for (unsigned i = 0; i < machine->parameters->core_count; i++) {
         const struct core *core = machine->cores[i].core;
         if (core && merged)
-            footprint_merge(merged, core->port->footprint);
+            sim_footprint_merge(merged, core->port->footprint);
         else if (core)
             whole = core->port->footprint;
     }
     for (unsigned level = 0; whole && level < SIM_LEVEL_COUNT; level++)
-        counts->lines[level] = footprint_lines(whole, level);
+        counts->lines[level] = sim_footprint_lines(whole, level);
     if (merged)
-        footprint_free(merged);
+        sim_footprint_free(merged);
 }
 
 static bool has_counts(const struct block *block)
@@ -68,18 +102,19 @@ static bool has_counts(const struct block *block)
 
 static void save_blocks(const struct machine *machine, struct stream_output *output)
 {
-    for (uint64_t id = 0; id < machine->blocks.capacity; id++) {
-        const struct block *block = machine->blocks.by_id[id];
+    for (uint64_t id = 0; id < machine->runner->capacity; id++) {
+        const struct block *block = machine->runner->blocks[id];
         if (!has_counts(block))
             continue;
-        struct sim_block_counts counts = {id, block->runs, block->time_fs, block->sites ? block->instruction_count : 0};
+        struct sim_block_counts counts = {id, block->runs, block->time_fs,
+                                          block->sites ? block->source->instruction_count : 0};
         output->write(output, &counts, sizeof counts);
         if (block->sites)
             output->write(output, block->sites, counts.site_count * sizeof *block->sites);
     }
 }
 
-void machine_save(const struct machine *machine, struct stream_output *output)
+void machine_save(struct machine *machine, struct stream_output *output)
 {
     struct sim_machine_counts counts = {
         .sample_count = machine->sample_count,
@@ -90,10 +125,15 @@ void machine_save(const struct machine *machine, struct stream_output *output)
         output->write(output, &counts, sizeof counts);
         return;
     }
-    for (unsigned i = 0; i < machine->parameters->core_count; i++)
-        counts.core_count += machine->cores[i].core != NULL;
-    for (uint64_t id = 0; id < machine->blocks.capacity; id++)
-        counts.block_count += has_counts(machine->blocks.by_id[id]);
+    for (struct machine_core *place = machine->cores; place < machine->cores + machine->parameters->core_count;
+         place++) {
+        if (place->core)
+            snapshot_switch_path(machine, place, (uint32_t)place->at_path_start.path);
+        counts.core_count += place->core != NULL;
+    }
+    counts.path_count = machine->path_capacity;
+    for (uint64_t id = 0; id < machine->runner->capacity; id++)
+        counts.block_count += has_counts(machine->runner->blocks[id]);
     count_working_sets(machine, &counts);
 
     output->write(output, &counts, sizeof counts);
@@ -106,5 +146,7 @@ void machine_save(const struct machine *machine, struct stream_output *output)
         output->write(output, &core, sizeof core);
         output->write(output, place->samples, machine->sample_count * sizeof *place->samples);
     }
+    if (machine->paths)
+        output->write(output, machine->paths, counts.path_count * sizeof *machine->paths);
     save_blocks(machine, output);
 }

@@ -18,6 +18,14 @@ static inline void *sim_allocated(void *memory)
     return memory;
 }
 
+/* Like realloc, but the new elements are zero. */
+static inline void *sim_grown(void *array, size_t count, size_t new_count, size_t element_bytes)
+{
+    char *grown = sim_allocated(realloc(array, new_count * element_bytes));
+    memset(grown + count * element_bytes, 0, (new_count - count) * element_bytes);
+    return grown;
+}
+
 static inline uint64_t sim_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
