@@ -12,6 +12,7 @@ struct binary {
     struct symbols *symbols;
     GHashTable *functions; /* numbers plus one, by address */
     GHashTable *sources;   /* by the symbols' own string */
+    bool is_linker; /* its thousands of lines, the same in every program, would be most of a short run */
     uint32_t no_line;      /* its number plus one */
 };
 
@@ -111,6 +112,7 @@ static struct binary *find_binary(struct cpu_places *places, const struct cpu_mo
         .functions = g_hash_table_new(NULL, NULL),
         .sources = g_hash_table_new(NULL, NULL),
     };
+    binary->is_linker = g_str_has_prefix(binary->name, "ld-linux");
     g_hash_table_insert(places->binaries, g_steal_pointer(&key), binary);
     return binary;
 }
@@ -143,7 +145,7 @@ static struct source *find_source(struct cpu_places *places, struct binary *bina
 
 static uint32_t find_line(struct cpu_places *places, struct binary *binary, struct symbol_place symbol)
 {
-    if (!symbol.file) {
+    if (!symbol.file || binary->is_linker) {
         if (!binary->no_line)
             binary->no_line = g_array_append_val(places->lines, ((struct line){binary}))->len;
         return binary->no_line - 1;

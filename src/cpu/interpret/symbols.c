@@ -6,9 +6,12 @@
 #include "cpu/interpret/symbols.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "cpu/interpret/symbol_index.h"
 #include "cpu/records.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
 
 enum { WORTH_KEEPING_ENTRIES = 4096, MAX_INDEXED_DWARF_BYTES = 256 << 20 };
 
@@ -101,11 +104,40 @@ static bool is_too_large_to_index(Dwarf *dwarf)
     return size > MAX_INDEXED_DWARF_BYTES;
 }
 
+static char *path_by_build_id(Dwfl_Module *module)
+{
+    const unsigned char *id;
+    GElf_Addr unused;
+    int size = dwfl_module_build_id(module, &id, &unused);
+    GString *path = g_string_new(DEBUG_ROOT "/.build-id/");
+    for (int i = 0; i < size; i++)
+        g_string_append_printf(path, i == 0 ? "%02x/" : "%02x", id[i]);
+    return g_string_free(g_string_append(path, ".debug"), FALSE);
+}
+
+static bool has_debug_file(Dwfl_Module *module, const char *path, const char *link)
+{
+    g_autofree char *by_id = path_by_build_id(module), *folder = g_path_get_dirname(path);
+    g_autofree char *beside = g_build_filename(folder, link, NULL), *below = g_build_filename(folder, ".debug", link, NULL);
+    g_autofree char *mirrored = g_build_filename(DEBUG_ROOT, folder, link, NULL);
+    return access(by_id, R_OK) == 0 ||
+           (link && (access(beside, R_OK) == 0 || access(below, R_OK) == 0 || access(mirrored, R_OK) == 0));
+}
+
+/* When libdw's own search finds nothing it loads a web client, which takes longer than a short program runs. */
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, const char *path,
+                           const char *link, GElf_Word checksum, char **found)
+{
+    if (!path || !has_debug_file(module, path, link))
+        return -1;
+    g_unsetenv("DEBUGINFOD_URLS"); /* a file that does not match must not lead to a download either */
+    return dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
+}
+
 static bool read_file(struct symbols *symbols, const char *path, uint64_t stamp, const char *kept)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
                                              .section_address = dwfl_offline_section_address};
-    g_unsetenv("DEBUGINFOD_URLS"); /* libdw would download from there */
     symbols->dwfl = dwfl_begin(&callbacks);
     Dwfl_Module *module = dwfl_report_elf(symbols->dwfl, path, path, -1, 0, true);
     if (!module || dwfl_report_end(symbols->dwfl, NULL, NULL) != 0)
