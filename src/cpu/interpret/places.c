@@ -12,7 +12,7 @@ struct binary {
     struct symbols *symbols;
     GHashTable *functions; /* numbers plus one, by address */
     GHashTable *sources;   /* by the symbols' own string */
-    bool is_linker; /* its thousands of lines, the same in every program, would be most of a short run */
+    bool is_linker;        /* its thousands of lines, the same in every program, would be most of a short run */
     uint32_t no_line;      /* its number plus one */
 };
 

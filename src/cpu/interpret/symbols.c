@@ -118,7 +118,8 @@ static char *path_by_build_id(Dwfl_Module *module)
 static bool has_debug_file(Dwfl_Module *module, const char *path, const char *link)
 {
     g_autofree char *by_id = path_by_build_id(module), *folder = g_path_get_dirname(path);
-    g_autofree char *beside = g_build_filename(folder, link, NULL), *below = g_build_filename(folder, ".debug", link, NULL);
+    g_autofree char *beside = g_build_filename(folder, link, NULL),
+                    *below = g_build_filename(folder, ".debug", link, NULL);
     g_autofree char *mirrored = g_build_filename(DEBUG_ROOT, folder, link, NULL);
     return access(by_id, R_OK) == 0 ||
            (link && (access(beside, R_OK) == 0 || access(below, R_OK) == 0 || access(mirrored, R_OK) == 0));
