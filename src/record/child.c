@@ -15,6 +15,11 @@ static volatile sig_atomic_t child_pid;
 char *child_find_program(const char *name, int *status, struct error *err)
 {
     char *path = g_find_program_in_path(name);
+    if (path && strchr(name, '/')) {
+        /* GLib makes it absolute, which a script would see in $0. */
+        g_free(path);
+        path = g_strdup(name);
+    }
     if (path)
         return path;
     bool exists = strchr(name, '/') && access(name, F_OK) == 0;
