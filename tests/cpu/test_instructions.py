@@ -130,6 +130,10 @@ class Addressing(InstructionCase):
         self.check("mov ecx, 3; 1: mov [buf + rcx * 8], ecx; loop 1b; jrcxz 2f; hlt; 2: nop",
                    write(24, 4) + write(16, 4) + write(8, 4), instructions=9)
 
+    def test_the_alignment_check_may_be_on(self):
+        self.check(STACK + "push 0x40202; popfq; jmp 1f; 1: call 2f; 2: push 0x202; popfq",
+                   write(4088, 8) + read(4088, 8) + write(4088, 8) + write(4080, 8) + read(4080, 8))
+
     def test_flags_survive_the_probes(self):
         self.check("stc; jmp 1f; 1: mov eax, [buf]; jmp 2f; 2: inc eax; shl eax, 0; jc 3f; hlt; 3: nop", read(0, 4),
                    instructions=8)

@@ -33,7 +33,7 @@ static struct indirect_table *indirect_tables[VARIANT_COUNT];
 
 static const uint8_t *emit_far_jump(struct code *code, const void *target)
 {
-    const uint8_t *slot = code->at;
+    const uint8_t *slot = code->at = (uint8_t *)ALIGN_UP(code->at, sizeof target);
     emit_64(code, (uint64_t)target);
     emit_nearby(code, OP_TRANSFER, DO_JUMP, slot);
     return slot + sizeof(uint64_t);

@@ -32,7 +32,7 @@ enum opcode {
 
 enum operation { DO_ADD = 0, DO_JUMP = 4, DO_SUBTRACT = 5, DO_PUSH = 6, DO_COMPARE = 7 };
 enum condition { IF_CARRY = 2, IF_EQUAL = 4, IF_NOT_EQUAL = 5, IF_NOT_SIGN = 9, ALWAYS = 16, IF_RCX_ZERO };
-enum { JUMP_BYTES = 5, PREFIX_GS = 0x65 };
+enum { JUMP_BYTES = 5, PREFIX_GS = 0x65, PREFIX_16_BITS = 0x66 };
 
 static inline void emit_8(struct code *code, unsigned value)
 {

@@ -75,6 +75,11 @@ entry engine_enter
     mov rsp, gs:[SLOT_STACK]
     mov dword ptr gs:[SLOT_EXIT], EXIT_LOOKUP
 1:  cld
+    test dword ptr gs:[SLOT_FLAGS], FLAG_ALIGNMENT_CHECK
+    jz 1f
+    push 0
+    popfq
+1:
     /* The translator and Zydis use SSE alone, which leaves the upper halves of the vector registers as they are. */
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     movaps gs:[SLOT_VECTORS + 16 * \n], xmm\n
@@ -145,6 +150,12 @@ entry engine_clone
     movaps xmm\n, gs:[SLOT_VECTORS + 16 * \n]
     .endr
     jmp engine_enter
+
+/* The kernel leaves the alignment check on for a handler, if the program had turned it on. */
+entry engine_handler
+    push 0
+    popfq
+    jmp interrupt_handle
 
 /* Once the flag is set another thread may take over this one's stack. */
 entry engine_exit_thread

@@ -31,7 +31,7 @@ static struct signal_action real_action(int signal, const struct signal_action *
     if (harmless && !(SIGNAL_BIT(signal) & OWN_SIGNALS))
         return (struct signal_action){.handler = wanted->handler, .flags = flags};
     return (struct signal_action){
-        .handler = (uint64_t)interrupt_handle,
+        .handler = (uint64_t)engine_handler,
         .flags = flags | (harmless ? SA_RESTART : 0) | SA_SIGINFO | SA_ONSTACK | SA_NODEFER | KERNEL_SA_RESTORER,
         .restorer = (uint64_t)engine_restorer,
         .mask = ~OWN_SIGNALS,
@@ -201,7 +201,7 @@ static void aim_at_dispatcher(const struct thread *thread, struct signal_context
 
 long signals_sigreturn(struct thread *thread)
 {
-    enum { RESTORED_FLAGS = ARITHMETIC_FLAGS | FLAG_TRAP | FLAG_DIRECTION | 1 << 18 /* alignment check */ };
+    enum { RESTORED_FLAGS = ARITHMETIC_FLAGS | FLAG_TRAP | FLAG_DIRECTION | FLAG_ALIGNMENT_CHECK };
     uint64_t mask;
     if (!signals_block(thread, &mask))
         return SYSCALL_NOT_MADE;

@@ -14,6 +14,8 @@
 #define SLOT_EXIT 196
 #define SLOT_VECTORS 208
 
+#define FLAG_ALIGNMENT_CHECK (1 << 18)
+
 /* An exit code is a block id << EXIT_KIND_BITS | one of these. */
 #define EXIT_KIND_BITS 8
 #define EXIT_LOOKUP 0      /* go on at the thread's pc */

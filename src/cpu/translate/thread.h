@@ -95,4 +95,5 @@ long guarded_syscall(long number, long a, long b, long c, long d, long e, long f
 long engine_clone(struct thread *child, long number, const uint64_t *arguments);
 _Noreturn void engine_exit_thread(long status, uint32_t *reusable);
 _Noreturn void engine_sigreturn(void *context);
+void engine_handler(void);
 void engine_restorer(void);

@@ -146,9 +146,12 @@ static void emit_source_check(uint64_t address, size_t size)
     builder_exit(&builder, &builder.cold, EXIT_STALE);
 
     emit_constant(code, SCRATCH, address);
-    size_t step = size >= sizeof(uint32_t) ? sizeof(uint32_t) : 1;
-    for (size_t next = 0; next < size; next += step) {
-        size_t offset = next + step <= size ? next : size - step;
+    /* Aligned, like every access that is added: the program may have turned the alignment check on, as the JVM does. */
+    for (size_t offset = 0, step; offset < size; offset += step) {
+        for (step = sizeof(uint32_t); (address + offset) % step || offset + step > size;)
+            step /= 2;
+        if (step == sizeof(uint16_t))
+            emit_8(code, PREFIX_16_BITS);
         emit_memory(code, step == 1 ? OP_BYTE_WITH_8 : OP_32_WITH_32, DO_COMPARE, SCRATCH, NO_REG, 1, (int32_t)offset);
         emit_bytes(code, source.bytes + offset, step);
         emit_jump(code, IF_NOT_EQUAL, stale);
@@ -228,6 +231,7 @@ static void emit_push_constant(uint64_t value)
         emit_8(&builder.hot, PUSH_32);
         emit_32(&builder.hot, (uint32_t)value);
     } else {
+        builder.cold.at = (uint8_t *)ALIGN_UP(builder.cold.at, sizeof value);
         emit_nearby(&builder.hot, OP_TRANSFER, DO_PUSH, builder.cold.at);
         emit_64(&builder.cold, value);
     }
