@@ -107,6 +107,15 @@ class Trouble(CpuCase):
             self.record(*command, status=7)
             self.assertIn("not for x86-64", self.gaps())
 
+    def test_a_limit_on_address_space(self):
+        self.assert_as_native(sys.executable, "-S", "-c", "import resource, threading\n"
+                              "resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))\n"
+                              "threading.Thread(target=print, args=(len(bytes(1 << 28)),)).start()\n"
+                              "try: bytes(1 << 31)\nexcept MemoryError: assert resource.getrlimit(9)[0] == 1 << 30\n"
+                              "else: assert False")
+        self.assertEqual(self.record("bash", "-c", "ulimit -v 500000; sh -c 'ulimit -v'").stdout, "500000\n")
+        self.assertIn("ulimit -v", self.gaps())
+
     def test_a_process_that_outlives_the_recording_goes_on(self):
         self.record("sh", "-c", "(while [ ! -e go ]; do sleep 0.05; done; /bin/echo done > out) > /dev/null 2>&1 &")
         self.assertIn("still running", self.gaps())

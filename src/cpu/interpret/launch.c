@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/install.h"
@@ -27,6 +28,10 @@ bool cpu_check(struct error *err)
     g_autofree char *translator = install_path(TRANSLATOR);
     if (!check_processor(err))
         return false;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        return error_set(err, "the probes reserve terabytes of address space, though little memory; run `ulimit -v "
+                              "unlimited` first");
     return access(translator, X_OK) == 0 || error_set(err, "%s: %m; install memlens again", translator);
 }
 

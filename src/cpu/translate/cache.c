@@ -11,8 +11,8 @@
 #include "cpu/translate/regions.h"
 
 enum {
-    HOT_BYTES = 768 << 20,
-    COLD_BYTES = 256 << 20,
+    COLD_BYTES = CODE_CACHE_BYTES / 4,
+    HOT_BYTES = CODE_CACHE_BYTES - COLD_BYTES,
     BLOCK_ROOM = 256 << 10, /* more than any block needs */
     BUCKETS = 1 << 17,
     PAGE_BUCKETS = 1 << 13,

@@ -102,6 +102,8 @@ static enum verdict check_binary(struct target *target, const char *head)
         return leave_native(target, "a program that is not for x86-64 ran unmeasured");
     if (loader_read_interpreter((int)target->fd, &header, linker) && sys_failed(SYS(SYS_access, linker, X_OK)))
         return VERDICT_REFUSED;
+    if (limit_is_tight())
+        return leave_native(target, "a program ran unmeasured, because `ulimit -v` left the translator no room");
     if (sys_failed(SYS(SYS_access, exec_paths.engine, X_OK)))
         return leave_native(target, "a program ran unmeasured, because memlens was out of its reach");
     return VERDICT_TRANSLATE;
@@ -213,10 +215,12 @@ long exec_run(struct thread *thread, int directory, uint64_t path, uint64_t argv
     bool announced = verdict != VERDICT_REFUSED;
     if (announced)
         probes_exec(thread, target.obstacle, target.name);
+    limit_hand_over();
     long result = verdict == VERDICT_TRANSLATE
                       ? start_translator(thread, &target, argv, envp)
                       : guarded_syscall(SYS_execveat, directory, (long)path, (long)argv, (long)envp, flags, 0);
     close_target(&target);
+    limit_make_room();
     if (announced)
         probes_exec_failed(thread);
     return result;

@@ -14,7 +14,7 @@ struct header {
     size_t offset; /* from its start to the caller's pointer */
 };
 
-static uint64_t arena_next = ARENA_START;
+static uint64_t arena_next = ARENA_START, freed_bytes;
 static struct lock heap_lock;
 static void *free_lists[LARGEST_SMALL / GRAIN + 1];
 static char *slab_next, *slab_end;
@@ -22,12 +22,18 @@ static char *slab_next, *slab_end;
 void *memory_reserve(size_t size, int protection)
 {
     uint64_t hint = __atomic_fetch_add(&arena_next, ALIGN_UP(size, PAGE_BYTES), __ATOMIC_RELAXED);
+    limit_make_room();
     long start = SYS(SYS_mmap, hint, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sys_failed(start))
         engine_fail("address space could not be reserved", "lift `ulimit -v`, and keep vm.overcommit_memory below 2");
     /* Sparse tables would take a huge page for each byte touched. */
     SYS(SYS_madvise, start, size, MADV_NOHUGEPAGE);
     return (void *)start;
+}
+
+uint64_t memory_reserved(void)
+{
+    return arena_next - ARENA_START - freed_bytes + CODE_CACHE_BYTES;
 }
 
 void memory_clear(void *start, size_t size)
@@ -114,6 +120,7 @@ void free(void *pointer)
     void **start = (void **)((char *)pointer - header.offset);
     if (header.size > LARGEST_SMALL) {
         SYS(SYS_munmap, start, header.size);
+        __atomic_add_fetch(&freed_bytes, header.size, __ATOMIC_RELAXED);
         return;
     }
     memory_lock();

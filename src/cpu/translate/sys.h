@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, PAGE_BITS = 12, PATH_BYTES = 4096, USER_ADDRESS_BITS = 47 };
+enum { PAGE_BYTES = 4096, PAGE_BITS = 12, PATH_BYTES = 4096, USER_ADDRESS_BITS = 47, CODE_CACHE_BYTES = 1 << 30 };
 
 #define SYS_ARGUMENTS(number, a, b, c, d, e, f, ...) \
     (long)(number), (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
@@ -28,6 +28,10 @@ static inline bool sys_failed(long result)
 
 /* Zeroed address space that takes memory only where it is touched, far from the program's own mappings. */
 void *memory_reserve(size_t size, int protection);
+/* How much address space the translator has taken. */
+uint64_t memory_reserved(void);
+/* Keeps that out of the program's limit on address space. */
+void limit_make_room(void);
 /* Gives the pages back; they read as zero afterwards. */
 void memory_clear(void *start, size_t size);
 /* Bracket a fork, so that the child inherits a consistent heap. */

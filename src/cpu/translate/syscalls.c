@@ -3,6 +3,7 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "cpu/translate/cache.h"
 #include "cpu/translate/probes.h"
@@ -102,6 +103,13 @@ static long make_call(struct thread *thread, uint64_t number, uint64_t *a)
     case SYS_mlockall: /* locking all at once would bring the translator's reservations into memory */
         a[0] |= a[0] & (MCL_CURRENT | MCL_FUTURE) ? MCL_ONFAULT : 0;
         return pass_on(number, a);
+    case SYS_getrlimit:
+        return a[0] == RLIMIT_AS ? limit_change(thread, 0, a[1]) : pass_on(number, a);
+    case SYS_setrlimit:
+        return a[0] == RLIMIT_AS ? limit_change(thread, a[1], 0) : pass_on(number, a);
+    case SYS_prlimit64:
+        return a[1] == RLIMIT_AS && (!a[0] || a[0] == thread->pid) ? limit_change(thread, a[2], a[3])
+                                                                   : pass_on(number, a);
     case SYS_arch_prctl:
         return arch_prctl(thread, a);
     case NUMBER_RSEQ: /* the kernel could not find a critical section by its address; libraries do without */

@@ -11,6 +11,14 @@ long clone_run(struct thread *thread, uint64_t number, const uint64_t *arguments
 /* Returns only if a signal is pending. */
 long clone_exit(struct thread *thread, uint64_t number, long status);
 
+/* limit.c */
+/* prlimit for RLIMIT_AS of this process. */
+long limit_change(const struct thread *thread, uint64_t to, uint64_t before);
+/* Whether a fresh translator might not fit. */
+bool limit_is_tight(void);
+/* Puts the program's own limit in force, for an exec. limit_make_room undoes that. */
+void limit_hand_over(void);
+
 /* exec.c */
 extern struct exec_paths {
     const char *engine, *records;
