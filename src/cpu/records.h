@@ -97,15 +97,27 @@ struct cpu_block_record {
     uint8_t has_dependences, unused[5];
 };
 
+/*
+ * Windows double in length as a run goes on, so that there are never more than CPU_MAX_WINDOWS of the present length.
+ * The earlier ones are joined afterwards, which needs to know for each line whether it is new to the joined window.
+ */
+enum { CPU_WINDOW_LEVELS = 9, CPU_MAX_WINDOWS = 254 };
+
 /* Counts are since the image began. */
 struct cpu_window_record {
     uint64_t instructions, reads, writes;
-    uint64_t window_lines, total_lines;
+    uint64_t total_lines;
     uint64_t cell_bytes;
+    uint64_t index;     /* among windows of its length */
+    uint64_t doublings; /* of the length so far */
 };
 
 struct cpu_heat_cell {
-    uint64_t address, lines;
+    uint64_t address;
+    /* [n]: lines touched in the window and not earlier in the aligned group of 2^n windows. The last is for any more.
+     */
+    uint16_t lines[CPU_WINDOW_LEVELS];
+    uint16_t unused[3];
 };
 
 struct cpu_site_record {

@@ -138,6 +138,18 @@ class Windows(CpuCase):
             late = [int(name.split()[-1], 16) for name, value in zip(header[1:], heat[-2][1:]) if value]
             self.assertEqual(min(late), BUFFER + 8192 * 64)
 
+    def test_windows_are_equally_long_however_long_the_run(self):
+        # 256 million instructions, in four phases that each go round lines of their own.
+        self.record(self.assemble("".join(scan(4096 * i, lines, passes=16000000 // lines)
+                                          for i, lines in enumerate((1000, 4000, 250, 2000)))))
+        _, reads = self.series("reads")
+        self.assertGreater(len(reads), 100)
+        self.assertLess(max(row[1] for row in reads[:-1]) / min(row[1] for row in reads[:-1]), 1.3)
+        _, window = self.series("working_set_bytes")
+        lines = Counter(row[1] // 64 for row in window)
+        self.assertEqual({size for size, _ in lines.most_common(4)}, {1000, 4000, 250, 2000})
+        self.assertLessEqual(len(lines), 4 + 3, "one window at each change of phase has lines of both")
+
     def test_skip_and_limit_are_exact(self):
         program = self.assemble(scan(0, 16000, passes=10))
         # After three instructions, every fourth is a read.

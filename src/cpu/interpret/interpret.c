@@ -16,6 +16,8 @@
 #include "cpu/interpret/trace.h"
 #include "cpu/interpret/windows.h"
 
+enum { BRIEF_INSTRUCTIONS = 5000000 };
+
 /* The run, a process or a thread. */
 struct owner {
     item_id item;
@@ -140,15 +142,13 @@ static bool add_process(void *context, struct cpu_image *const *images, size_t c
     run_set_int(run, process->owner.item, "pid", process->pid);
     run_set_int(run, process->owner.item, "parent_pid", images[0]->parent_pid);
 
-    size_t windows = 0;
     for (size_t i = 0; i < count; i++) {
         add_image(interpreter, process, images[i]);
-        windows += images[i]->windows->len;
         if (!images[i]->ended)
             run_add_gap(run, process->owner.item, 0, "a process's numbers are those that it last saved");
     }
     /* The brief helpers of a script would bury the series that matter. */
-    if (!interpreter->one_process && windows <= count)
+    if (!interpreter->one_process && process->owner.tally.instructions < BRIEF_INSTRUCTIONS)
         return true;
     return cpu_windows_store(run, interpreter->one_process ? 0 : process->owner.item, images, count,
                              interpreter->control.line_shift, err);

@@ -6,12 +6,13 @@
 #include "run/series.h"
 
 enum { MAX_HEAT_ROWS = 256 };
-enum { READS, WRITES, INSTRUCTIONS, WINDOW_SET, ACCUMULATED_SET, HEAT, SERIES_COUNT };
+enum { READS, WRITES, WINDOW_SET, ACCUMULATED_SET, HEAT, SERIES_COUNT };
 
 struct chart {
     struct series_writer *writers[SERIES_COUNT];
     unsigned line_shift, row_shift;
     GHashTable *rows; /* numbers plus one, by address >> row_shift */
+    uint64_t doublings;
     uint64_t x, lines_before;
 };
 
@@ -68,26 +69,45 @@ static uint32_t heat_row(struct chart *chart, uint64_t address)
     return number - 1;
 }
 
+/* How often the window has to be doubled to be as long as the last ones. */
+static unsigned levels_short(const struct chart *chart, const struct cpu_window_record *window)
+{
+    return (unsigned)MIN(chart->doublings - window->doublings, 63);
+}
+
+static void add_cells(struct chart *chart, const struct record *record)
+{
+    unsigned level = MIN(levels_short(chart, record->payload), CPU_WINDOW_LEVELS - 1);
+    size_t count;
+    const struct cpu_heat_cell *cells = cells_of(record, &count);
+    for (size_t i = 0; i < count; i++) {
+        double bytes = (double)((uint64_t)cells[i].lines[level] << chart->line_shift);
+        series_add(chart->writers[HEAT], heat_row(chart, cells[i].address), bytes);
+        series_add(chart->writers[WINDOW_SET], 0, bytes);
+    }
+}
+
+static bool are_joined(const struct chart *chart, const struct cpu_window_record *a, const struct cpu_window_record *b)
+{
+    return a->index >> levels_short(chart, a) == b->index >> levels_short(chart, b);
+}
+
 static bool add_image(struct chart *chart, const struct cpu_image *image, struct error *err)
 {
+    const struct record *records = (const struct record *)image->windows->data;
     struct cpu_window_record before = {0};
     for (guint i = 0; i < image->windows->len; i++) {
-        const struct record *record = &g_array_index(image->windows, struct record, i);
-        const struct cpu_window_record *window = record->payload;
-        /* Time does not pass in an empty window, as after --limit. */
-        if (window->instructions <= before.instructions || (chart->x + window->instructions) >> 62)
+        const struct cpu_window_record *window = records[i].payload;
+        add_cells(chart, &records[i]);
+        /* No time passes in an empty window, as after --limit. */
+        if ((i + 1 < image->windows->len && are_joined(chart, window, records[i + 1].payload)) ||
+            window->instructions <= before.instructions || (chart->x + window->instructions) >> 62)
             continue;
         series_set(chart->writers[READS], 0, (double)(window->reads - before.reads));
         series_set(chart->writers[WRITES], 0, (double)(window->writes - before.writes));
-        series_set(chart->writers[INSTRUCTIONS], 0, (double)(window->instructions - before.instructions));
-        series_set(chart->writers[WINDOW_SET], 0, (double)(window->window_lines << chart->line_shift));
+        series_add(chart->writers[WINDOW_SET], 0, 0);
         series_set(chart->writers[ACCUMULATED_SET], 0,
                    (double)((chart->lines_before + window->total_lines) << chart->line_shift));
-        size_t cell_count;
-        const struct cpu_heat_cell *cells = cells_of(record, &cell_count);
-        for (size_t j = 0; j < cell_count; j++)
-            series_add(chart->writers[HEAT], heat_row(chart, cells[j].address),
-                       (double)(cells[j].lines << chart->line_shift));
         for (int series = 0; series < SERIES_COUNT; series++)
             if (!series_advance(chart->writers[series], (int64_t)(chart->x + window->instructions), err))
                 return false;
@@ -98,19 +118,30 @@ static bool add_image(struct chart *chart, const struct cpu_image *image, struct
     return true;
 }
 
+static uint64_t most_doublings(struct cpu_image *const *images, size_t count)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct record *records = (const struct record *)images[i]->windows->data;
+        for (guint j = 0; j < images[i]->windows->len; j++)
+            most = MAX(most, ((const struct cpu_window_record *)records[j].payload)->doublings);
+    }
+    return most;
+}
+
 bool cpu_windows_store(struct run *run, item_id item, struct cpu_image *const *images, size_t count,
                        unsigned line_shift, struct error *err)
 {
     static const struct series_spec specs[SERIES_COUNT] = {
         [READS] = {"reads", .kind = SERIES_AMOUNT},
         [WRITES] = {"writes", .kind = SERIES_AMOUNT},
-        [INSTRUCTIONS] = {"instructions", .kind = SERIES_AMOUNT},
         [WINDOW_SET] = {"working_set_bytes", .kind = SERIES_LEVEL},
         [ACCUMULATED_SET] = {"accumulated_working_set_bytes", .kind = SERIES_LEVEL},
         [HEAT] = {"touched_bytes", .kind = SERIES_LEVEL, SERIES_UNITS, "address", .absent_is_zero = true},
     };
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
     struct chart chart = {.line_shift = line_shift, .row_shift = choose_row_shift(images, count), .rows = rows};
+    chart.doublings = most_doublings(images, count);
     bool ok = true;
     for (int series = 0; ok && series < SERIES_COUNT; series++) {
         struct series_spec spec = specs[series];

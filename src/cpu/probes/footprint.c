@@ -6,13 +6,17 @@
 enum {
     CHUNK_BYTES = 32 << 10,
     STEP_LINES = 64,    /* scanned at once */
-    TARGET_CELLS = 512, /* in a window's column of the heat map, if the memory is dense */
+    TARGET_CELLS = 256, /* in a window's column of the heat map, if the memory is dense */
     MAX_CHUNKS = 1 << 26,
 };
 
+#define NO_CHUNK UINT64_MAX
+
 uint8_t *footprint_map;
+/* For each line, one more than the last closed window that touched it, or 0. */
+static uint8_t *stamps;
 static size_t map_bytes;
-static uint64_t total_lines;
+static uint64_t total_lines; /* that have a stamp */
 
 /* The fault handler adds to these with no lock. An entry is a chunk's number plus one, and 0 until it is written. */
 static uint32_t *chunks;
@@ -26,10 +30,12 @@ void footprint_start(void)
         SYS(SYS_mmap, footprint_map, map_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
             0);
         SYS(SYS_madvise, footprint_map, map_bytes, MADV_NOHUGEPAGE);
+        memory_clear(stamps, map_bytes);
         memory_clear(chunks, MAX_CHUNKS * sizeof *chunks);
         memory_clear(chunk_listed, map_bytes / CHUNK_BYTES);
     } else {
         footprint_map = memory_reserve(map_bytes, PROT_NONE);
+        stamps = memory_reserve(map_bytes, PROT_READ | PROT_WRITE);
         chunks = memory_reserve(MAX_CHUNKS * sizeof *chunks, PROT_READ | PROT_WRITE);
         chunk_listed = memory_reserve(map_bytes / CHUNK_BYTES, PROT_READ | PROT_WRITE);
     }
@@ -73,57 +79,77 @@ void footprint_mark_run(const struct stream_run *run)
 
 /* ---- Scanning ---- */
 
-/* A bit for each of STEP_LINES marks that equals `value`. */
-static uint64_t find_marks(const uint8_t *marks, char value)
+enum { VECTORS = STEP_LINES / sizeof(__m128i) };
+
+/* A bit for each of STEP_LINES bytes that is at most `limit`. */
+static uint64_t find_up_to(const uint8_t *bytes, uint8_t limit)
 {
     uint64_t found = 0;
-    for (unsigned i = 0; i < STEP_LINES; i += sizeof(__m128i)) {
-        __m128i equal = _mm_cmpeq_epi8(_mm_load_si128((const __m128i *)(marks + i)), _mm_set1_epi8(value));
-        found |= (uint64_t)_mm_movemask_epi8(equal) << i;
+    for (unsigned i = 0; i < VECTORS; i++) {
+        __m128i values = _mm_load_si128((const __m128i *)bytes + i);
+        __m128i within = _mm_cmpeq_epi8(_mm_min_epu8(values, _mm_set1_epi8((char)limit)), values);
+        found |= (uint64_t)_mm_movemask_epi8(within) << i * sizeof values;
     }
     return found;
 }
 
-/* Other threads may be marking, so a mark that was not seen as MARK_NOW must not be written. */
-static void age_marks(uint8_t *marks, uint64_t now)
+static bool any_marked(const uint8_t *marks)
 {
-    if (now == UINT64_MAX)
-        memset(marks, MARK_EARLIER, STEP_LINES);
-    else
-        for (; now; now &= now - 1)
-            marks[__builtin_ctzll(now)] = MARK_EARLIER;
+    const __m128i *vectors = (const __m128i *)marks;
+    __m128i all = _mm_or_si128(_mm_or_si128(vectors[0], vectors[1]), _mm_or_si128(vectors[2], vectors[3]));
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(all, _mm_set1_epi8(MARKED))) != 0;
 }
 
-static uint8_t *chunk_marks(uint32_t index)
+/* The chunk's first line, or NO_CHUNK. */
+static uint64_t chunk_start(uint32_t index)
 {
     uint32_t entry = __atomic_load_n(&chunks[index], __ATOMIC_ACQUIRE);
-    return entry ? footprint_map + (size_t)(entry - 1) * CHUNK_BYTES : NULL;
+    return entry ? (uint64_t)(entry - 1) * CHUNK_BYTES : NO_CHUNK;
 }
 
 uint64_t footprint_count(void)
 {
-    uint64_t lines = 0;
+    uint64_t lines = total_lines;
     for (uint32_t i = 0; i < chunk_count; i++) {
-        const uint8_t *marks = chunk_marks(i);
-        for (size_t at = 0; marks && at < CHUNK_BYTES; at += STEP_LINES)
-            lines += (uint64_t)__builtin_popcountll(~find_marks(marks + at, 0));
+        uint64_t start = chunk_start(i);
+        for (uint64_t line = start; start != NO_CHUNK && line < start + CHUNK_BYTES; line += STEP_LINES)
+            if (any_marked(footprint_map + line))
+                lines +=
+                    (uint64_t)__builtin_popcountll(~find_up_to(footprint_map + line, 0) & find_up_to(stamps + line, 0));
     }
     return lines;
 }
 
-static uint64_t close_cell(uint8_t *marks, size_t size, struct cpu_window_record *record)
+/* Other threads may be marking, so only marks that were seen may be cleared. */
+static void move_to_stamps(uint64_t line, uint64_t marked, uint8_t stamp)
 {
-    uint64_t lines = 0;
-    for (size_t at = 0; at < size; at += STEP_LINES) {
-        uint64_t touched = ~find_marks(marks + at, 0);
-        if (!touched)
-            continue;
-        uint64_t now = find_marks(marks + at, MARK_NOW);
-        record->total_lines += (uint64_t)__builtin_popcountll(touched | now);
-        lines += (uint64_t)__builtin_popcountll(now);
-        age_marks(marks + at, now);
+    if (marked == UINT64_MAX) {
+        memset(footprint_map + line, 0, STEP_LINES);
+        memset(stamps + line, stamp, STEP_LINES);
+        return;
     }
-    return lines;
+    uint8_t *marks = footprint_map + line, *ages = stamps + line;
+    for (; marked; marked &= marked - 1) {
+        marks[__builtin_ctzll(marked)] = 0;
+        ages[__builtin_ctzll(marked)] = stamp;
+    }
+}
+
+static void close_cell(struct cpu_heat_cell *cell, uint64_t start, size_t size, unsigned window)
+{
+    for (uint64_t line = start; line < start + size; line += STEP_LINES) {
+        if (!any_marked(footprint_map + line))
+            continue;
+        uint64_t marked = ~find_up_to(footprint_map + line, 0), fresh = marked;
+        cell->lines[0] += (uint16_t)__builtin_popcountll(marked);
+        /* A group of windows starts earlier than the smaller one only where the index has a bit set. */
+        for (unsigned level = 1; level < CPU_WINDOW_LEVELS && fresh; level++) {
+            if (window >> (level - 1) & 1 || level == CPU_WINDOW_LEVELS - 1)
+                fresh &= find_up_to(stamps + line, (uint8_t)(window >> level << level));
+            cell->lines[level] += (uint16_t)__builtin_popcountll(fresh);
+        }
+        move_to_stamps(line, marked, (uint8_t)(window + 1));
+    }
 }
 
 void footprint_close_window(struct cpu_window_record *record, struct output *output)
@@ -133,16 +159,29 @@ void footprint_close_window(struct cpu_window_record *record, struct output *out
         cell_lines *= 2;
     record->cell_bytes = cell_lines << measure.line_shift;
     for (uint32_t i = 0; i < chunk_count; i++) {
-        uint8_t *marks = chunk_marks(i);
-        for (size_t at = 0; marks && at < CHUNK_BYTES; at += cell_lines) {
-            struct cpu_heat_cell cell = {(uint64_t)(marks + at - footprint_map) << measure.line_shift,
-                                         close_cell(marks + at, cell_lines, record)};
-            record->window_lines += cell.lines;
-            if (cell.lines)
+        uint64_t start = chunk_start(i);
+        for (uint64_t line = start; start != NO_CHUNK && line < start + CHUNK_BYTES; line += cell_lines) {
+            struct cpu_heat_cell cell = {line << measure.line_shift};
+            close_cell(&cell, line, cell_lines, (unsigned)(record->index % CPU_MAX_WINDOWS));
+            total_lines += cell.lines[CPU_WINDOW_LEVELS - 1];
+            if (cell.lines[0])
                 output_add(output, &cell, sizeof cell);
         }
     }
-    total_lines = record->total_lines;
+    record->total_lines = total_lines;
+}
+
+void footprint_join_windows(void)
+{
+    for (uint32_t i = 0; i < chunk_count; i++) {
+        uint64_t start = chunk_start(i);
+        for (uint64_t line = start; start != NO_CHUNK && line < start + CHUNK_BYTES; line += STEP_LINES) {
+            __m128i *vectors = (__m128i *)(stamps + line);
+            if (~find_up_to(stamps + line, 0))
+                for (unsigned j = 0; j < VECTORS; j++)
+                    vectors[j] = _mm_avg_epu8(vectors[j], _mm_setzero_si128()); /* halves, rounding up */
+        }
+    }
 }
 
 size_t footprint_size(void)

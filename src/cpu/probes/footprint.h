@@ -5,7 +5,7 @@
 
 #define ADDRESS_MASK ((UINT64_C(1) << USER_ADDRESS_BITS) - 1)
 
-enum { MARK_NOW = 1, MARK_EARLIER = 2 }; /* touched in this window, or only in an earlier one */
+enum { MARKED = 1 }; /* touched in this window */
 
 extern uint8_t *footprint_map;
 extern const struct stream_consumer footprint_consumer;
@@ -22,8 +22,8 @@ static inline uint64_t footprint_base(void)
 /* Testing first keeps threads that share data from fighting over the map's cache lines. */
 static inline void footprint_mark_line(uint8_t *map, uint64_t line)
 {
-    if (map[line] != MARK_NOW)
-        map[line] = MARK_NOW;
+    if (map[line] != MARKED)
+        map[line] = MARKED;
 }
 
 void footprint_mark(uint64_t address, uint64_t size);
@@ -32,7 +32,9 @@ void footprint_mark(uint64_t address, uint64_t size);
 uint64_t footprint_count(void);
 /* Ends a window: fills in the record's lines and cell size, and appends its heat cells to the output. */
 void footprint_close_window(struct cpu_window_record *record, struct output *output);
-/* How many bytes that has to scan. */
+/* Windows are about to become twice as long. */
+void footprint_join_windows(void);
+/* How many bytes those have to scan. */
 size_t footprint_size(void);
 
 /* The lowest address and the size of what a run touches from `address`. */

@@ -92,21 +92,21 @@ static void emit_mark(struct builder *builder, const struct group *group)
     struct code *code = &builder->hot;
     if (!(builder->variant & PROBE_SHARED) || group->form.base == RSP || group->form.fs) {
         emit_at_line(code, OP_STORE_CONSTANT_8, 0);
-        emit_8(code, MARK_NOW);
+        emit_8(code, MARKED);
         return;
     }
     bool keeps_flags = !builder->flags_dead[group->instruction];
     if (keeps_flags) {
         emit_slot(code, OP_STORE, RCX, SLOT_SPILL);
         emit_at_line(code, OP_ZERO_EXTEND_8, RCX);
-        emit_memory(code, OP_LEA_32, RCX, RCX, NO_REG, 1, -MARK_NOW);
+        emit_memory(code, OP_LEA_32, RCX, RCX, NO_REG, 1, -MARKED);
     } else {
         emit_at_line(code, OP_BYTE_WITH_8, DO_COMPARE);
-        emit_8(code, MARK_NOW);
+        emit_8(code, MARKED);
     }
     uint8_t *marked = emit_skip(code, keeps_flags ? IF_RCX_ZERO : IF_EQUAL);
     emit_at_line(code, OP_STORE_CONSTANT_8, 0);
-    emit_8(code, MARK_NOW);
+    emit_8(code, MARKED);
     emit_land(code, marked);
     if (keeps_flags)
         emit_slot(code, OP_LOAD, RCX, SLOT_SPILL);

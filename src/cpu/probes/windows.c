@@ -7,24 +7,24 @@
 #include "cpu/probes/streaming.h"
 
 enum {
-    FIRST_LENGTH = 1 << 21,
-    WINDOWS_PER_DOUBLING = 512,
-    TICKS_PER_WINDOW = 8,
+    FIRST_LENGTH = 1 << 18,
+    TICKS_PER_WINDOW = 16,
+    LONGEST_TICK = 1 << 24, /* ticks also decide when to save */
     /* A window is made long enough that closing it takes a small part of the time. */
-    INSTRUCTIONS_PER_MAP_BYTE = 4,
-    INSTRUCTIONS_PER_COUNTER = 128,
+    INSTRUCTIONS_PER_MAP_BYTE = 1,
+    INSTRUCTIONS_PER_COUNTER = 32,
     LOG_FLUSH_BYTES = 1 << 20,
 };
 
 static uint64_t length, elapsed; /* any thread reads and adds to these */
-static uint64_t closed;
+static uint64_t next_index, doublings;
 static uint64_t counters_read;
 static struct sums last;
 
 void windows_start(void)
 {
     length = measure.control->window ? measure.control->window : FIRST_LENGTH;
-    elapsed = closed = 0;
+    elapsed = next_index = doublings = 0;
     last = (struct sums){0};
 }
 
@@ -55,10 +55,13 @@ static uint64_t larger(uint64_t a, uint64_t b)
 
 static void lengthen(void)
 {
-    if (++closed % WINDOWS_PER_DOUBLING == 0)
+    uint64_t shortest = larger(footprint_size() * INSTRUCTIONS_PER_MAP_BYTE, counters_read * INSTRUCTIONS_PER_COUNTER);
+    while (next_index % 2 == 0 && (next_index == CPU_MAX_WINDOWS || length < shortest)) {
+        footprint_join_windows();
+        next_index /= 2;
+        doublings++;
         length *= 2;
-    while (length < larger(footprint_size() * INSTRUCTIONS_PER_MAP_BYTE, counters_read * INSTRUCTIONS_PER_COUNTER))
-        length *= 2;
+    }
 }
 
 void windows_close(void)
@@ -72,7 +75,7 @@ void windows_close(void)
                          larger(sums.writes, last.writes)};
 
     struct output *log = &measure.log;
-    struct cpu_window_record record = {last.instructions, last.reads, last.writes};
+    struct cpu_window_record record = {last.instructions, last.reads, last.writes, .index = next_index++, doublings};
     output_open(log, CPU_RECORD_WINDOW);
     size_t place = log->size;
     output_add(log, &record, sizeof record);
@@ -85,14 +88,8 @@ void windows_close(void)
         lengthen();
 }
 
-void windows_tick(struct thread *thread, int64_t due)
+static void close_if_over(struct thread *thread)
 {
-    struct probe_thread *probe = probe_of(thread);
-    uint64_t passed = (uint64_t)(probe->tick_length - probe->until_tick);
-    probe->tick_length = (int64_t)(length / TICKS_PER_WINDOW);
-    probe->until_tick = probe->tick_length + due;
-    if (!(measure.features & CPU_FOOTPRINT) || __atomic_add_fetch(&elapsed, passed, __ATOMIC_RELAXED) < length)
-        return;
     streaming_drain(thread);
     if (!lock_try(&measure.lock))
         return;
@@ -101,4 +98,17 @@ void windows_tick(struct thread *thread, int64_t due)
         windows_close();
     }
     lock_release(&measure.lock);
+}
+
+void windows_tick(struct thread *thread, int64_t due)
+{
+    struct probe_thread *probe = probe_of(thread);
+    uint64_t passed = (uint64_t)(probe->tick_length - probe->until_tick);
+    if (measure.features & CPU_FOOTPRINT && __atomic_add_fetch(&elapsed, passed, __ATOMIC_RELAXED) >= length)
+        close_if_over(thread);
+    /* Short steps, as other threads use up the window too, and none past its end. */
+    uint64_t step = length / TICKS_PER_WINDOW, left = length - elapsed;
+    step = step < LONGEST_TICK ? step : LONGEST_TICK;
+    probe->tick_length = (int64_t)(left < step ? left : step);
+    probe->until_tick = probe->tick_length + due;
 }
