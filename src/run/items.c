@@ -62,10 +62,18 @@ void run_set_number(struct run *run, item_id item, const char *metric, double va
 
 void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count)
 {
+    static const char *const few[] = {
+        INSERT_VALUES VALUE_ROW,
+        INSERT_VALUES VALUE_ROW "," VALUE_ROW,
+        INSERT_VALUES VALUE_ROW "," VALUE_ROW "," VALUE_ROW,
+        INSERT_VALUES FOUR(VALUE_ROW),
+        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW,
+        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW "," VALUE_ROW,
+        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW "," VALUE_ROW "," VALUE_ROW,
+    };
     while (count > 0) {
-        sqlite3_stmt *insert = run_statement(run, count >= 16  ? INSERT_VALUES FOUR(FOUR(VALUE_ROW))
-                                                  : count >= 4 ? INSERT_VALUES FOUR(VALUE_ROW)
-                                                               : INSERT_VALUES VALUE_ROW);
+        sqlite3_stmt *insert = run_statement(run, count >= 16 ? INSERT_VALUES FOUR(FOUR(VALUE_ROW))
+                                                              : few[MIN(count, G_N_ELEMENTS(few)) - 1]);
         if (!insert)
             return;
         sqlite3_bind_int64(insert, 1, item);

@@ -1,5 +1,7 @@
 #include "cpu/interpret/tally.h"
 
+enum { MAIN_VALUES = 5 };
+
 #define SIZE_NAMES(prefix)                                                                                    \
     {                                                                                                         \
         prefix "1", prefix "2", prefix "4", prefix "8", prefix "16", prefix "32", prefix "64", prefix "other" \
@@ -45,17 +47,21 @@ void cpu_tally_store(struct run *run, item_id item, const struct cpu_tally *tall
         reads += traffic->reads[size];
         writes += traffic->writes[size];
     }
-    run_set_int(run, item, "instructions", (int64_t)tally->instructions);
-    run_set_int(run, item, "reads", (int64_t)reads);
-    run_set_int(run, item, "writes", (int64_t)writes);
-    run_set_int(run, item, "read_bytes", (int64_t)traffic->read_bytes);
-    run_set_int(run, item, "write_bytes", (int64_t)traffic->write_bytes);
+    struct run_number values[MAIN_VALUES + 2 * CPU_SIZE_CLASSES] = {
+        {run_metric_id(run, "instructions"), (double)tally->instructions},
+        {run_metric_id(run, "reads"), (double)reads},
+        {run_metric_id(run, "writes"), (double)writes},
+        {run_metric_id(run, "read_bytes"), (double)traffic->read_bytes},
+        {run_metric_id(run, "write_bytes"), (double)traffic->write_bytes},
+    };
+    size_t count = MAIN_VALUES;
     for (int size = 0; size < CPU_SIZE_CLASSES; size++)
         if (all_sizes || traffic->reads[size])
-            run_set_int(run, item, read_names[size], (int64_t)traffic->reads[size]);
+            values[count++] = (struct run_number){run_metric_id(run, read_names[size]), (double)traffic->reads[size]};
     for (int size = 0; size < CPU_SIZE_CLASSES; size++)
         if (all_sizes || traffic->writes[size])
-            run_set_int(run, item, write_names[size], (int64_t)traffic->writes[size]);
+            values[count++] = (struct run_number){run_metric_id(run, write_names[size]), (double)traffic->writes[size]};
+    run_set_numbers(run, item, values, count);
 }
 
 struct code_tallies code_tallies_new(void)
