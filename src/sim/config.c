@@ -83,8 +83,8 @@ static struct cache_shape read_shape(struct config_reader *reader, unsigned line
                       "with associativity %u that is %u sets, but address_hash = mask needs a power of two; "
                       "set %s/address_hash=mod",
                       shape.ways, shape.sets, reader->section);
-    else if (shape.policy == CACHE_PLRU && (!is_power_of_two(shape.ways) || shape.ways > CACHE_MAX_PLRU_WAYS))
-        config_refuse(reader, "associativity", "plru needs a power of two up to %d", CACHE_MAX_PLRU_WAYS);
+    else if (shape.policy == CACHE_PLRU && (!is_power_of_two(shape.ways) || shape.ways > CACHE_MASK_WAYS))
+        config_refuse(reader, "associativity", "plru needs a power of two up to %d", CACHE_MASK_WAYS);
     return shape;
 }
 
@@ -95,7 +95,7 @@ static struct sim_prefetch_config read_prefetcher(struct config_reader *reader)
         return (struct sim_prefetch_config){0};
     config_expect(reader, "prefetcher/simple/flows_per_core", "false");
     return (struct sim_prefetch_config){
-        .flows = config_integer(reader, "prefetcher/simple/flows", 16, 1, 256),
+        .flows = config_integer(reader, "prefetcher/simple/flows", 16, 1, SIM_MAX_PREFETCH_FLOWS),
         .degree = config_integer(reader, "prefetcher/simple/num_prefetches", 4, 1, SIM_MAX_PREFETCH_DEGREE),
         .stop_at_page = config_flag(reader, "prefetcher/simple/stop_at_page_boundary", true),
         .on_prefetch_hit = config_flag(reader, "prefetcher/prefetch_on_prefetch_hit", true),

@@ -145,17 +145,23 @@ static void set_cpi(struct run *run, item_id item, const char *cause, uint64_t t
     run_set_real(run, item, metric, (double)time_fs * scale);
 }
 
-/* What no event explains is the dispatch width's, as far as that goes, and then the dependences'. */
+/*
+ * The dispatch width sets a floor. Events share what lies above it, by how long each held retirement back, and whatever
+ * they do not explain is the dependences'.
+ */
 static void write_cpi_stack(const struct sim_totals *totals, struct run *run, item_id item,
                             const struct sim_core_counts *counts, uint64_t cycle_fs)
 {
     static const char *const causes[] = {"other_core", "tlb", "branch"};
     double scale = 1 / ((double)cycle_fs * (double)counts->instructions);
-    uint64_t rest_fs = counts->time_fs;
-    for (int cause = 0; cause < SIM_STALLS; cause++)
-        rest_fs -= MIN(rest_fs, counts->stall_fs[cause]);
-    set_cpi(run, item, "base", MIN(rest_fs, counts->dispatch_fs), scale);
-    set_cpi(run, item, "dependences", rest_fs - MIN(rest_fs, counts->dispatch_fs), scale);
+    uint64_t busy_fs = counts->time_fs - counts->stall_fs[SIM_STALL_IDLE], stalled_fs = 0;
+    uint64_t excess_fs = busy_fs - MIN(busy_fs, counts->dispatch_fs);
+    for (int cause = 0; cause < SIM_STALL_IDLE; cause++)
+        stalled_fs += counts->stall_fs[cause];
+    set_cpi(run, item, "base", busy_fs - excess_fs, scale);
+    set_cpi(run, item, "dependences", excess_fs - MIN(excess_fs, stalled_fs), scale);
+    if (stalled_fs > excess_fs)
+        scale *= (double)excess_fs / (double)stalled_fs;
     for (int cause = 0; cause < SIM_STALL_IDLE; cause++) {
         if (cause >= SIM_LEVEL_COUNT)
             set_cpi(run, item, causes[cause - SIM_LEVEL_COUNT], counts->stall_fs[cause], scale);

@@ -193,6 +193,53 @@ static void test_counts_equal_the_reference(void **state)
         run_round(random, round % 2);
 }
 
+static struct sim_core_counts wander(const char *machine, bool takes_shortcut, bool timed)
+{
+    enum { KINDS = 3, STEPS = 20000 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    struct test_machine *test = test_machine_new(machine, (struct machine_phases){0});
+    const struct sim_parameters *parameters = test->config->parameters;
+    struct hierarchy *hierarchy = hierarchy_new(parameters, NULL, NULL);
+    struct runner *runner = runner_new(parameters, test->blocks);
+    struct core *cores[KINDS];
+    hierarchy_set_timing(hierarchy, timed);
+    for (unsigned i = 0; i < KINDS; i++) {
+        test_machine_block(test, (struct test_instruction){STREAM_OP_MOVE, {0}, 1 + i, 8});
+        cores[i] = core_new(hierarchy, parameters, i);
+        assert_true(cores[i]->port->is_plain);
+        cores[i]->port->is_plain = takes_shortcut;
+    }
+    for (uint64_t i = 0, address = 0; i < STEPS; i++) {
+        address = g_rand_int_range(random, 0, 6) ? address + LINE : g_rand_int(random) % (300 * LINE);
+        uint64_t words[] = {g_rand_boolean(random) ? 0 : g_rand_int(random) % KINDS, address};
+        runner_run(runner, cores[i / 400 % KINDS], &(struct runner_slice){words, words + 2, 1, 0, timed});
+    }
+    struct sim_core_counts sum = {0};
+    for (unsigned i = 0; i < KINDS; i++) {
+        struct sim_core_counts counts = core_counts(cores[i], 0);
+        sim_counts_add(&sum, &counts, sizeof sum);
+        core_free(cores[i]);
+    }
+    runner_free(runner);
+    hierarchy_free(hierarchy);
+    test_machine_free(test);
+    return sum;
+}
+
+static void test_the_shortcut_changes_no_count_and_no_time(void **state)
+{
+    static const char *const machines[] = {
+        "l2_cache/prefetcher=stride l2_cache/tags_access_time=3 l1_dcache/tags_access_time=1",
+        "l3_cache/shared_cores=2 l2_cache/write_access_time=70 l3_cache/write_access_time=90 llc/evict_buffers=2",
+        "/general/enable_icache_modeling=true l2_cache/prefetcher=stride cache/levels=2",
+    };
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(machines); i++) {
+        struct sim_core_counts quick = wander(machines[i / 2], true, i % 2),
+                               full = wander(machines[i / 2], false, i % 2);
+        assert_memory_equal(&quick, &full, sizeof quick);
+    }
+}
+
 /* Whatever the policy, prefetcher or write mode, a line that one core may write is in no other core. */
 static void test_one_writer_under_every_policy(void **state)
 {
@@ -226,6 +273,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_counts_equal_the_reference),
+        cmocka_unit_test(test_the_shortcut_changes_no_count_and_no_time),
         cmocka_unit_test(test_one_writer_under_every_policy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

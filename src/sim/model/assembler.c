@@ -62,6 +62,13 @@ void x86_compute(struct assembler *code, enum x86_arithmetic operation, struct x
     x86_immediate(code, (uint64_t)value, is_short(value) ? 1 : 4);
 }
 
+void x86_mask_eax(struct assembler *code, uint32_t mask)
+{
+    enum { AND_EAX = 0x25 };
+    x86_immediate(code, AND_EAX, 1);
+    x86_immediate(code, mask, 4);
+}
+
 void x86_shift(struct assembler *code, enum x86_register name, int count)
 {
     enum { SHIFT = X86_WIDE | 0xc1, LEFT = 4, RIGHT = 5 };
@@ -71,7 +78,7 @@ void x86_shift(struct assembler *code, enum x86_register name, int count)
     x86_immediate(code, count > 0 ? count : -count, 1);
 }
 
-enum { PUSH = 0x50, POP = 0x58, CALL = 0xe8, JUMP = 0xe9, JUMP_IF = 0x80, RETURN = 0xc3 };
+enum { PUSH = 0x50, POP = 0x58, CALL = 0xe8, JUMP = 0xe9, JUMP_IF = 0x80, JUMP_NEAR_IF = 0x70, RETURN = 0xc3 };
 enum { INDIRECT = 0xff, INDIRECT_CALL = 2, INDIRECT_JUMP = 4 };
 
 void x86_push(struct assembler *code, enum x86_register name)
@@ -100,9 +107,14 @@ void x86_call_register(struct assembler *code, enum x86_register name)
     x86_emit(code, (enum x86_opcode)INDIRECT, INDIRECT_CALL, x86_in(name));
 }
 
-void x86_jump_register(struct assembler *code, enum x86_register name)
+void x86_increment(struct assembler *code, struct x86_operand operand)
 {
-    x86_emit(code, (enum x86_opcode)INDIRECT, INDIRECT_JUMP, x86_in(name));
+    x86_emit(code, (enum x86_opcode)(X86_WIDE | INDIRECT), 0, operand);
+}
+
+void x86_jump_through(struct assembler *code, struct x86_operand target)
+{
+    x86_emit(code, (enum x86_opcode)INDIRECT, INDIRECT_JUMP, target);
 }
 
 void x86_return(struct assembler *code)
@@ -121,4 +133,15 @@ uint8_t *x86_jump(struct assembler *code, enum x86_condition condition, const ui
 void x86_land(const struct assembler *code, uint8_t *jump_end)
 {
     emit_distance(&(struct assembler){jump_end - 4}, code->next);
+}
+
+uint8_t *x86_jump_near(struct assembler *code, enum x86_condition condition)
+{
+    x86_immediate(code, JUMP_NEAR_IF | condition, 2);
+    return code->next;
+}
+
+void x86_land_near(const struct assembler *code, uint8_t *jump_end)
+{
+    jump_end[-1] = (uint8_t)(code->next - jump_end);
 }

@@ -37,9 +37,9 @@ enum x86_opcode {
     X86_ADD = X86_WIDE | 0x03,
     X86_ADD_TO = X86_WIDE | 0x01,
     X86_SUB = X86_WIDE | 0x2b,
+    X86_XOR = X86_WIDE | 0x33,
     X86_COMPARE = X86_WIDE | 0x3b,
     X86_COMPARE32 = 0x3b,
-    X86_TEST = X86_WIDE | 0x85,
     X86_LOAD_IF_BELOW = X86_WIDE | X86_ESCAPE | 0x42,
     X86_LOAD_IF_UNEQUAL = X86_WIDE | X86_ESCAPE | 0x45,
     X86_MULTIPLY32 = 0x69, /* an immediate follows */
@@ -53,7 +53,7 @@ enum x86_arithmetic { X86_PLUS = 0, X86_OR = 1, X86_AND = 4, X86_MINUS = 5, X86_
 
 enum x86_condition {
     X86_NOT_BELOW = 0x3,
-    X86_ZERO = 0x4,
+
     X86_UNEQUAL = 0x5,
     X86_NOT_ABOVE_ZERO = 0xe,
     X86_ALWAYS = 0x10
@@ -91,6 +91,9 @@ void x86_immediate(struct assembler *code, uint64_t value, unsigned bytes);
 void x86_constant(struct assembler *code, enum x86_register name, uint64_t value);
 void x86_compute(struct assembler *code, enum x86_arithmetic operation, struct x86_operand operand, int32_t value);
 
+void x86_mask_eax(struct assembler *code, uint32_t mask);
+void x86_increment(struct assembler *code, struct x86_operand operand);
+
 /* Left for a positive count, right for a negative one. */
 void x86_shift(struct assembler *code, enum x86_register name, int count);
 
@@ -98,9 +101,13 @@ void x86_push(struct assembler *code, enum x86_register name);
 void x86_pop(struct assembler *code, enum x86_register name);
 void x86_call(struct assembler *code, const uint8_t *target);
 void x86_call_register(struct assembler *code, enum x86_register name);
-void x86_jump_register(struct assembler *code, enum x86_register name);
+void x86_jump_through(struct assembler *code, struct x86_operand target);
 void x86_return(struct assembler *code);
 
 /* With a NULL target, x86_land sets it later. Returns the end of the instruction. */
 uint8_t *x86_jump(struct assembler *code, enum x86_condition condition, const uint8_t *target);
 void x86_land(const struct assembler *code, uint8_t *jump_end);
+
+/* The same, shorter, for a target at most 127 bytes ahead. */
+uint8_t *x86_jump_near(struct assembler *code, enum x86_condition condition);
+void x86_land_near(const struct assembler *code, uint8_t *jump_end);

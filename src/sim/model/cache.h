@@ -34,7 +34,7 @@ enum {
     LINE_FLAG_BITS = 6,       /* as many as a usual line's offset has, which saves a shift */
 };
 
-enum { CACHE_HINTS = 4096, CACHE_WAY_BITS = 16, CACHE_MAX_WAYS = 1 << CACHE_WAY_BITS, CACHE_MAX_PLRU_WAYS = 64 };
+enum { CACHE_HINTS = 4096, CACHE_WAY_BITS = 16, CACHE_MAX_WAYS = 1 << CACHE_WAY_BITS, CACHE_MASK_WAYS = 64 };
 
 struct cache_shape {
     uint32_t sets, ways;
@@ -101,16 +101,22 @@ SIM_INLINE uint64_t cache_line_in(const struct cache_slot *slot)
 
 SIM_INLINE struct cache_slot *cache_set_of(struct cache *cache, uint64_t line)
 {
-    return cache->slots + (cache->set_mask ? line & cache->set_mask : line % cache->shape.sets) * cache->shape.ways;
+    return cache->slots +
+           (SIM_UNLIKELY(!cache->set_mask) ? line % cache->shape.sets : line & cache->set_mask) * cache->shape.ways;
 }
 
+/* Which way holds a line is anybody's guess, so a loop that stopped there would be mispredicted. */
 SIM_INLINE struct cache_slot *cache_search(struct cache_slot *set, uint32_t ways, uint64_t tag)
 {
-#pragma GCC unroll 8
-    for (uint32_t way = 0; way < ways; way++)
-        if ((set[way].tag ^ tag) < 1 << LINE_FLAG_BITS)
+    uint64_t found = 0;
+#pragma GCC unroll 16
+    for (uint32_t way = ways; way-- > 0;) {
+        if (ways <= CACHE_MASK_WAYS)
+            found = 2 * found + ((set[way].tag ^ tag) < 1 << LINE_FLAG_BITS);
+        else if ((set[way].tag ^ tag) < 1 << LINE_FLAG_BITS)
             return &set[way];
-    return NULL;
+    }
+    return found ? set + __builtin_ctzll(found) : NULL;
 }
 
 /* The way rides in the low bits of its stamp, which makes the search free of branches. */
@@ -123,17 +129,32 @@ SIM_INLINE uint32_t cache_oldest_way(const struct cache_slot *set, uint32_t ways
     return oldest & (CACHE_MAX_WAYS - 1);
 }
 
-enum { CACHE_USUAL_WAYS = 8 }; /* gets loops of its own */
+enum { CACHE_USUAL_WAYS = 8 }; /* gets loops of its own, as does twice that */
 
 /* NULL if the line is not there. */
+SIM_INLINE struct cache_slot *cache_search_set(struct cache *cache, uint64_t line)
+{
+    struct cache_slot *set = cache_set_of(cache, line);
+    if (cache->shape.ways == CACHE_USUAL_WAYS)
+        return cache_search(set, CACHE_USUAL_WAYS, cache_tag(line));
+    if (cache->shape.ways == 2 * CACHE_USUAL_WAYS)
+        return cache_search(set, 2 * CACHE_USUAL_WAYS, cache_tag(line));
+    return cache_search(set, cache->shape.ways, cache_tag(line));
+}
+
+/* The same, but tries the hint first. */
 SIM_INLINE struct cache_slot *cache_find(struct cache *cache, uint64_t line)
 {
     struct cache_slot *slot = cache_slot_at(cache, cache->hints[line % CACHE_HINTS]);
-    if (cache_search(slot, 1, cache_tag(line)))
-        return slot;
-    slot = cache_set_of(cache, line);
-    return cache->shape.ways == CACHE_USUAL_WAYS ? cache_search(slot, CACHE_USUAL_WAYS, cache_tag(line))
-                                                 : cache_search(slot, cache->shape.ways, cache_tag(line));
+    return cache_search(slot, 1, cache_tag(line)) ? slot : cache_search_set(cache, line);
+}
+
+/* The slot of the line's set with the lowest stamp, so an empty one if there is any. */
+SIM_INLINE struct cache_slot *cache_oldest(struct cache *cache, uint64_t line)
+{
+    struct cache_slot *set = cache_set_of(cache, line);
+    return set + (cache->shape.ways == CACHE_USUAL_WAYS ? cache_oldest_way(set, CACHE_USUAL_WAYS)
+                                                        : cache_oldest_way(set, cache->shape.ways));
 }
 
 void cache_touch_by_policy(struct cache *cache, struct cache_slot *slot);
@@ -152,11 +173,9 @@ SIM_INLINE void cache_touch(struct cache *cache, struct cache_slot *slot)
 /* The slot that `line` should take: an empty one if its set has any. The caller disposes of what is there. */
 SIM_INLINE struct cache_slot *cache_victim(struct cache *cache, uint64_t line)
 {
-    struct cache_slot *set = cache_set_of(cache, line);
-    struct cache_slot *oldest =
-        set + (cache->shape.ways == CACHE_USUAL_WAYS ? cache_oldest_way(set, CACHE_USUAL_WAYS)
-                                                     : cache_oldest_way(set, cache->shape.ways));
-    return SIM_UNLIKELY(cache->shape.policy != CACHE_LRU) && oldest->tag ? cache_victim_by_policy(cache, set) : oldest;
+    struct cache_slot *oldest = cache_oldest(cache, line);
+    bool by_policy = SIM_UNLIKELY(cache->shape.policy != CACHE_LRU) && oldest->tag;
+    return by_policy ? cache_victim_by_policy(cache, cache_set_of(cache, line)) : oldest;
 }
 
 SIM_INLINE void cache_fill(struct cache *cache, struct cache_slot *slot, uint64_t line, unsigned flags)

@@ -5,9 +5,8 @@
  * Prefetches wait until the request that caused them is complete, since they could evict its line from under it.
  */
 #include "sim/model/dram.h"
-#include "sim/model/footprint.h"
-#include "sim/model/hierarchy_node.h"
 #include "sim/model/prefetcher.h"
+#include "sim/model/shortcut.h"
 
 struct request {
     struct hierarchy_port *port;
@@ -175,8 +174,9 @@ SIM_INLINE struct cache_slot *fill(struct request *request, struct hierarchy_nod
             parent_slot(node, slot)->holders--;
     }
     unsigned watched = node->spares_marks && !request->is_data ? LINE_WATCHED : node->fill_flags;
-    cache_fill(node->cache, slot, request->line, LINE_CLEAN | (grant.writable ? 0 : LINE_SHARED) | watched);
-    slot->ready_fs = request->now_fs;
+    cache_fill(node->cache, slot, request->line,
+               LINE_CLEAN | (grant.writable && node->level != SIM_L1I ? 0 : LINE_SHARED) | watched);
+    slot->ready_fs = request->port->hierarchy->timed ? request->now_fs : 0;
     slot->parent = grant.slot;
     return slot;
 }
@@ -285,26 +285,29 @@ static struct cache_slot *serve_miss(struct request *request, struct hierarchy_n
     return obtain(request, node, copy);
 }
 
-static void prefetch(const struct request *cause, struct hierarchy_node *node, uint64_t line, uint64_t now_fs)
+static void prefetch(struct hierarchy_port *port, struct hierarchy_node *node, uint64_t line, uint64_t now_fs)
 {
-    if (cache_find(node->cache, line))
+    if (cache_search_set(node->cache, line))
         return;
-    struct request request = {.port = cause->port, .line = line, .now_fs = now_fs};
-    serve_miss(&request, node, NULL)->tag |= LINE_PREFETCHED;
-    counts_of(node, &request)->prefetches++;
-    sim_footprint_mark(request.port->footprint, line, request.reached);
+    struct cache_slot *slot = NULL, *source = port->is_plain ? shortcut_find_third(node, line, false, &slot) : NULL;
+    if (source) {
+        shortcut_fill_second(port, node, source, slot, line, SIM_READ, now_fs, port->hierarchy->timed);
+        slot->tag |= LINE_PREFETCHED | LINE_WATCHED;
+        sim_footprint_mark(port->footprint, line, 1U << SIM_L3);
+    } else {
+        struct request request = {.port = port, .line = line, .now_fs = now_fs};
+        serve_miss(&request, node, NULL)->tag |= LINE_PREFETCHED;
+        sim_footprint_mark(port->footprint, line, request.reached);
+    }
+    (node->owner ? node->owner : port)->counts.levels[node->level].prefetches++;
 }
 
-static void run_prefetchers(const struct request *request, struct hierarchy_node *node, uint64_t now_fs)
+void hierarchy_train(struct hierarchy_port *port, struct hierarchy_node *node, uint64_t line, uint64_t now_fs)
 {
-    for (; node; node = node->parent) {
-        if (!(request->train_levels >> node->level & 1))
-            continue;
-        uint64_t lines[SIM_MAX_PREFETCH_DEGREE];
-        unsigned count = prefetcher_train(node->prefetcher, request->line, lines);
-        for (unsigned i = 0; i < count; i++)
-            prefetch(request, node, lines[i], now_fs);
-    }
+    uint64_t lines[SIM_MAX_PREFETCH_DEGREE];
+    unsigned count = prefetcher_train(node->prefetcher, line, lines);
+    for (unsigned i = 0; i < count; i++)
+        prefetch(port, node, lines[i], now_fs);
 }
 
 struct hierarchy_result hierarchy_access(struct hierarchy_port *port, uint64_t line, unsigned kind, uint64_t now_fs)
@@ -333,8 +336,9 @@ struct hierarchy_result hierarchy_access(struct hierarchy_port *port, uint64_t l
         make_dirty(&request, node, slot, request.direction == SIM_WRITE ? request.reached : 0);
     if (request.reached & ~request.marked)
         sim_footprint_mark(port->footprint, line, request.reached);
-    if (request.train_levels)
-        run_prefetchers(&request, node, now_fs);
+    for (struct hierarchy_node *level = node; level && request.train_levels; level = level->parent)
+        if (request.train_levels >> level->level & 1)
+            hierarchy_train(port, level, line, now_fs);
     request.result.done_fs = request.now_fs;
     request.result.slot = cache_offset_of(node->cache, slot);
     return request.result;

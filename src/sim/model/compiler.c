@@ -47,6 +47,8 @@ static void make_room(struct compiler *compiler)
     compiler->chunk = chunk;
     compiler->code.next = (uint8_t *)(chunk + 1);
     compiler->stubs = stubs_emit(&compiler->code, &compiler->target);
+    if (!compiler->not_compiled)
+        compiler->not_compiled = compiler->stubs.not_compiled;
 }
 
 static void add_detour(struct compilation *work, uint8_t *jump, const uint8_t *helper, uint64_t operand)
@@ -60,8 +62,6 @@ static void emit_detours(const struct compilation *work)
         bool fetches = detour->helper == work->compiler->stubs.fetch;
         x86_land(work->code, detour->jump);
         x86_constant(work->code, fetches ? X86_RDX : X86_RSI, detour->operand);
-        if (fetches)
-            x86_emit(work->code, X86_LOAD, REG_ISSUE, x86_in(REG_DISPATCH));
         x86_call(work->code, detour->helper);
         x86_jump(work->code, X86_ALWAYS, detour->back);
     }
@@ -73,7 +73,7 @@ static void emit_counts(const struct compilation *work)
     const struct stream_block *source = work->block->source;
     x86_constant(code, X86_RAX, (uintptr_t)work->block);
     x86_emit(code, X86_STORE, X86_RAX, CORE_FIELD(last_block));
-    x86_compute(code, X86_PLUS, x86_at(X86_RAX, offsetof(struct block, runs)), 1);
+    x86_increment(code, x86_at(X86_RAX, offsetof(struct block, runs)));
     for (unsigned direction = 0; direction < SIM_DIRECTIONS; direction++) {
         unsigned count = 0, odd_bytes = 0;
         for (const struct stream_access *access = source->accesses; access < source->accesses + source->access_count;
@@ -107,9 +107,8 @@ static void emit_fetches(struct compilation *work)
         size_t hint = offsetof(struct cache, hints) + line % CACHE_HINTS * sizeof(uint32_t);
         x86_emit(code, X86_LOAD32, X86_RAX, x86_at(REG_CODE_CACHE, hint));
         x86_constant(code, X86_RCX, cache_tag(line) | LINE_CLEAN | LINE_SHARED);
-        x86_emit(code, X86_SUB, X86_RCX, x86_indexed(REG_CODE_CACHE, X86_RAX, 0, offsetof(struct cache_slot, tag)));
-        x86_compute(code, X86_VERSUS, x86_in(X86_RCX), (LINE_CLEAN | LINE_SHARED) + 1);
-        uint8_t *jump = x86_jump(code, X86_NOT_BELOW, NULL);
+        x86_emit(code, X86_COMPARE, X86_RCX, x86_indexed(REG_CODE_CACHE, X86_RAX, 0, offsetof(struct cache_slot, tag)));
+        uint8_t *jump = x86_jump(code, X86_UNEQUAL, NULL);
         stubs_emit_stamp(code, REG_CODE_CACHE);
         add_detour(work, jump, work->compiler->stubs.fetch, line);
     }
@@ -137,13 +136,16 @@ static void emit_charge(struct assembler *code)
     x86_emit(code, X86_STORE, REG_RETIRE, CORE_FIELD(charged_fs));
 }
 
-static void emit_next_entry(struct assembler *code)
+/* Goes on with the block whose id is in RDX. */
+static void emit_jump_to_next(const struct compilation *work)
 {
-    x86_emit(code, X86_LOAD, X86_RAX, CORE_FIELD(entries));
-    x86_emit(code, X86_LOAD, X86_RAX, x86_indexed(X86_RAX, X86_RDX, 3, 0));
+    bool timed = work->compiler->target.timed;
+    if (timed)
+        x86_emit(work->code, X86_LOAD, X86_RAX, CORE_FIELD(entries));
+    x86_jump_through(work->code, x86_indexed(timed ? X86_RAX : REG_ENTRIES, X86_RDX, STUB_WORD_SCALE, 0));
 }
 
-/* It leaves with the branch not yet predicted, which runner.c then does when it knows the next block. */
+/* It may leave with the branch not yet predicted, which runner.c then does when it knows the next block. */
 static void emit_exit(const struct compilation *work)
 {
     struct assembler *code = work->code;
@@ -153,43 +155,48 @@ static void emit_exit(const struct compilation *work)
     if (timed)
         emit_charge(code);
     if (predicts)
-        x86_compute(code, X86_PLUS, CORE_FIELD(branches), 1);
+        x86_increment(code, CORE_FIELD(branches));
     x86_compute(code, X86_PLUS, x86_in(REG_STREAM), (int32_t)((1 + source->access_count) * sizeof(uint64_t)));
     x86_compute(code, X86_MINUS, x86_in(REG_INSTRUCTIONS), source->instruction_count);
-    x86_jump(code, X86_NOT_ABOVE_ZERO, stubs->leave);
+    uint8_t *exits[4] = {x86_jump_near(code, X86_NOT_ABOVE_ZERO)};
     x86_emit(code, X86_COMPARE, REG_STREAM, CORE_FIELD(end));
-    x86_jump(code, X86_NOT_BELOW, stubs->leave);
+    exits[1] = x86_jump_near(code, X86_NOT_BELOW);
     if (timed) {
         x86_emit(code, X86_COMPARE, REG_DISPATCH, CORE_FIELD(until_fs));
-        x86_jump(code, X86_NOT_BELOW, stubs->leave);
+        exits[2] = x86_jump_near(code, X86_NOT_BELOW);
     }
     x86_emit(code, X86_LOAD, X86_RDX, x86_at(REG_STREAM, 0));
     x86_emit(code, X86_COMPARE, X86_RDX, CORE_FIELD(entry_count));
-    x86_jump(code, X86_NOT_BELOW, stubs->leave);
-    emit_next_entry(code);
-    x86_emit(code, X86_TEST, X86_RAX, x86_in(X86_RAX));
-    x86_jump(code, X86_ZERO, stubs->leave);
+    exits[3] = x86_jump_near(code, X86_NOT_BELOW);
     if (predicts) {
         x86_emit(code, X86_COMPARE32, X86_RDX, x86_at(X86_RSI, offsetof(struct block, branch.expected)));
-        uint8_t *unexpected = x86_jump(code, X86_UNEQUAL, NULL);
-        x86_jump_register(code, X86_RAX);
-        x86_land(code, unexpected);
-        x86_emit(code, X86_LOAD, REG_ISSUE, x86_in(REG_READY));
+        uint8_t *unexpected = x86_jump_near(code, X86_UNEQUAL);
+        emit_jump_to_next(work);
+        x86_land_near(code, unexpected);
         x86_call(code, stubs->branch);
         x86_emit(code, X86_LOAD, X86_RDX, x86_at(REG_STREAM, 0));
-        emit_next_entry(code);
     }
-    x86_jump_register(code, X86_RAX);
+    emit_jump_to_next(work);
+    for (size_t i = 0; i < sizeof exits / sizeof *exits; i++)
+        if (exits[i])
+            x86_land_near(code, exits[i]);
+    x86_jump(code, X86_ALWAYS, stubs->leave);
+}
+
+static void make_entry(struct compiler *compiler, uint64_t id)
+{
+    if (id < compiler->entry_count)
+        return;
+    compiler->entries = sim_grown(compiler->entries, compiler->entry_count, 2 * id + 1, sizeof *compiler->entries);
+    while (compiler->entry_count < 2 * id + 1)
+        compiler->entries[compiler->entry_count++] = compiler->not_compiled;
 }
 
 const void *compiler_compile(struct compiler *compiler, uint64_t id, struct block *block)
 {
     make_room(compiler);
     compiler->code.next += -(uintptr_t)compiler->code.next % ALIGNMENT;
-    if (id >= compiler->entry_count) {
-        compiler->entries = sim_grown(compiler->entries, compiler->entry_count, 2 * id + 1, sizeof *compiler->entries);
-        compiler->entry_count = 2 * id + 1;
-    }
+    make_entry(compiler, id);
     compiler->entries[id] = compiler->code.next;
 
     struct compilation work; /* too large to clear for each block */

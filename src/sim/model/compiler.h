@@ -13,7 +13,8 @@ struct compiler_chunk;
 
 struct compiler {
     struct target target;
-    const void **entries; /* by block id; NULL until compiled */
+    const void **entries;     /* by block id */
+    const void *not_compiled; /* every entry at first */
     uint64_t entry_count;
     struct compiler_chunk *chunk;
     struct assembler code;

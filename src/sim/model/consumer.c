@@ -83,7 +83,7 @@ static void release(void *state)
 static void leave(struct simulation *simulation)
 {
     for (struct guest_thread *thread = simulation->threads; thread; thread = thread->next) {
-        if (!thread->asleep || machine_thread_is_ahead(simulation->machines[0], thread->selves[0]))
+        if (!thread->asleep || machine_thread_is_ahead(simulation->machines[0], thread->selves[0], thread->asleep))
             continue;
         simulation->releases++;
         __atomic_store_n(&thread->asleep, 0, __ATOMIC_RELEASE);
@@ -118,7 +118,7 @@ static bool must_wait(const struct guest_thread *thread)
 {
     const struct simulation *simulation = thread->simulation;
     return simulation->settings.paced && !simulation->process->replayed && !simulation->process->halting &&
-           machine_thread_is_ahead(simulation->machines[0], thread->selves[0]);
+           machine_thread_is_ahead(simulation->machines[0], thread->selves[0], thread->asleep);
 }
 
 /* Needs the lock, and lets go of it. A thread that a debugger or a page fault has stopped must not stop the rest. */

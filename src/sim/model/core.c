@@ -1,7 +1,7 @@
 /* A core's state, and what its compiled code calls when a hint does not settle an access. */
 #include "sim/model/core.h"
 
-#include "sim/model/footprint.h"
+#include "sim/model/shortcut.h"
 
 struct core *core_new(struct hierarchy *hierarchy, const struct sim_parameters *parameters, unsigned index)
 {
@@ -63,12 +63,11 @@ struct sim_core_counts core_counts(const struct core *core, uint64_t origin_fs)
 }
 
 /* Returns the time of the page walk, if the address needs one. `*entry` becomes its offset in the first TLB. */
-static uint64_t translate(struct core *core, enum sim_tlb first, uint64_t address, uint32_t *entry)
+static uint64_t walk_tlbs(struct core *core, enum sim_tlb first, uint64_t address, uint32_t *entry)
 {
     uint64_t page = address >> SIM_PAGE_SHIFT;
     bool hit = true;
-    if (core->tlbs[first])
-        *entry = cache_offset_of(core->tlbs[first], cache_access(core->tlbs[first], page, &hit));
+    *entry = cache_offset_of(core->tlbs[first], cache_access(core->tlbs[first], page, &hit));
     if (hit)
         return 0;
     core->port->counts.tlb_misses[first]++;
@@ -78,6 +77,19 @@ static uint64_t translate(struct core *core, enum sim_tlb first, uint64_t addres
     return hit ? 0 : core->config->page_walk_fs;
 }
 
+SIM_INLINE uint64_t translate(struct core *core, enum sim_tlb first, uint64_t address, uint32_t *entry)
+{
+    struct cache *tlb = core->tlbs[first];
+    uint64_t page = address >> SIM_PAGE_SHIFT;
+    if (!tlb)
+        return 0;
+    struct cache_slot *slot = cache_slot_at(tlb, *entry = tlb->hints[page % CACHE_HINTS]);
+    if (slot->tag != cache_tag(page))
+        return walk_tlbs(core, first, address, entry);
+    slot->stamp = ++*tlb->clock;
+    return 0;
+}
+
 static unsigned kind_of(struct stream_access access)
 {
     _Static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
@@ -85,33 +97,49 @@ static unsigned kind_of(struct stream_access access)
 }
 
 /* An access that spans lines is one access of the first level, and at most one miss. */
-SIM_INLINE struct hierarchy_result access_lines(struct core *core, struct stream_access access, uint64_t address,
-                                                uint64_t now_fs)
+static struct hierarchy_result take_full_path(struct core *core, uint64_t line, uint64_t last, unsigned kind,
+                                              uint64_t now_fs)
 {
-    uint64_t line = address >> core->line_shift, last = (address + block_last_byte(access)) >> core->line_shift;
-    struct hierarchy_result result = hierarchy_access(core->port, line, kind_of(access), now_fs);
-    while (SIM_UNLIKELY(line < last)) {
-        struct hierarchy_result next = hierarchy_access(core->port, ++line, kind_of(access), now_fs);
+    struct hierarchy_result result = hierarchy_access(core->port, line, kind, now_fs);
+    while (line < last) {
+        struct hierarchy_result next = hierarchy_access(core->port, ++line, kind, now_fs);
         next.missed |= result.missed;
         next.slot = result.slot;
         result.missed = next.missed;
         result = next.done_fs > result.done_fs ? next : result;
     }
+    return result;
+}
+
+SIM_INLINE struct hierarchy_result access_lines(struct core *core, struct stream_access access, uint64_t address,
+                                                uint64_t now_fs, bool timed)
+{
+    uint64_t line = address >> core->line_shift, last = (address + block_last_byte(access)) >> core->line_shift;
+    struct hierarchy_result result;
+    if (SIM_UNLIKELY(line != last || !core->port->is_plain ||
+                     !shortcut_access(core->port, line, kind_of(access), now_fs, timed, &result)))
+        result = take_full_path(core, line, last, kind_of(access), now_fs);
     if (result.missed) {
         unsigned direction = kind_of(access) == HIERARCHY_WRITE || result.upgraded ? SIM_WRITE : SIM_READ;
         struct sim_site_counts *site = block_site(core->last_block, access.instruction);
         core->port->counts.levels[SIM_L1D].misses[direction]++;
-        for (unsigned missed = result.missed; missed; missed &= missed - 1)
-            site->misses[__builtin_ctz(missed)][direction]++;
+        site->misses[SIM_L1D][direction]++;
+        for (unsigned level = SIM_L2; result.missed >> level; level++)
+            site->misses[level][direction]++;
     }
     return result;
+}
+
+static void access_untimed(struct core *core, struct stream_access access, uint64_t address)
+{
+    access_lines(core, access, address, core->dispatch_fs, false);
 }
 
 static uint64_t time_access(struct core *core, struct stream_access access, uint64_t address, uint64_t issue_fs)
 {
     uint32_t entry = 0;
     uint64_t translated_fs = issue_fs + translate(core, SIM_DTLB, address, &entry);
-    struct hierarchy_result result = access_lines(core, access, address, translated_fs);
+    struct hierarchy_result result = access_lines(core, access, address, translated_fs, true);
     cache_slot_at(core->data, result.slot)->translation = entry;
 
     /* A store retires once it has a buffer, and a hit's own latency is part of the dependences, not a stall. */
@@ -136,10 +164,11 @@ uint64_t core_access(struct core *core, uint64_t index, uint64_t address, uint64
 
 uint64_t core_access_untimed(struct core *core, uint64_t index, uint64_t address, uint64_t unused)
 {
-    return access_lines(core, core->last_block->source->accesses[index], address, core->dispatch_fs).done_fs;
+    access_untimed(core, core->last_block->source->accesses[index], address);
+    return 0;
 }
 
-uint64_t core_fetch_untimed(struct core *core, uint64_t unused, uint64_t line, uint64_t now_fs)
+static uint64_t fetch(struct core *core, uint64_t line, uint64_t now_fs)
 {
     struct hierarchy_result result = hierarchy_access(core->port, line, HIERARCHY_FETCH, now_fs);
     if (result.missed) {
@@ -149,11 +178,16 @@ uint64_t core_fetch_untimed(struct core *core, uint64_t unused, uint64_t line, u
     return result.done_fs;
 }
 
+uint64_t core_fetch_untimed(struct core *core, uint64_t unused, uint64_t line, uint64_t unused_fs)
+{
+    return fetch(core, line, core->dispatch_fs);
+}
+
 uint64_t core_fetch(struct core *core, uint64_t unused, uint64_t line, uint64_t unused_fs)
 {
     uint32_t entry = 0;
     uint64_t translated_fs = core->dispatch_fs + translate(core, SIM_ITLB, line << core->line_shift, &entry);
-    uint64_t done_fs = core_fetch_untimed(core, 0, line, translated_fs);
+    uint64_t done_fs = fetch(core, line, translated_fs);
     /* The pipeline hides the time of a hit. */
     done_fs -= sim_min(core->config->caches[SIM_L1I].read_fs, done_fs - translated_fs);
     stall(core, SIM_STALL_TLB, core->dispatch_fs, translated_fs, NULL);
@@ -161,13 +195,13 @@ uint64_t core_fetch(struct core *core, uint64_t unused, uint64_t line, uint64_t 
     return core->dispatch_fs = done_fs;
 }
 
-uint64_t core_branch(struct core *core, uint64_t unused, uint64_t next_id, uint64_t resolved_fs)
+uint64_t core_branch(struct core *core, uint64_t unused, uint64_t next_id, uint64_t unused_fs)
 {
     struct block *block = core->last_block;
     if (predictor_foresaw(&core->predictor, &block->branch, block->source->address, (uint32_t)next_id))
         return 0;
     core->port->counts.mispredictions++;
-    core->dispatch_fs = sim_max(core->dispatch_fs, resolved_fs + core->config->mispredict_fs);
+    core->dispatch_fs = sim_max(core->dispatch_fs, core->last_done_fs + core->config->mispredict_fs);
     stall(core, SIM_STALL_BRANCH, 0, core->dispatch_fs, NULL);
     block->time_fs += core->retire_fs - core->charged_fs;
     core->charged_fs = core->retire_fs;
@@ -211,7 +245,7 @@ void core_run_elements(struct core *core, struct block *block, const struct stre
             if (timed)
                 time_access(core, access, addresses[direction], core->dispatch_fs);
             else
-                access_lines(core, access, addresses[direction], core->dispatch_fs);
+                access_untimed(core, access, addresses[direction]);
         }
         addresses[SIM_READ] += taken * run->step;
         addresses[SIM_WRITE] += taken * run->step;

@@ -61,5 +61,5 @@ typedef uint64_t core_helper(struct core *core, uint64_t index, uint64_t operand
 
 core_helper core_access; /* access `index`, at an address: returns when its data is there, or when a store may retire */
 core_helper core_fetch;  /* a line of code */
-core_helper core_branch; /* the id of the next block, and when the branch was resolved */
+core_helper core_branch; /* the id of the next block */
 core_helper core_access_untimed, core_fetch_untimed;

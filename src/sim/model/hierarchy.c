@@ -81,6 +81,17 @@ static struct hierarchy_node *node_for(struct hierarchy_port *port, enum sim_lev
     return node;
 }
 
+static bool is_plain(const struct hierarchy_port *port)
+{
+    const struct sim_parameters *parameters = port->hierarchy->parameters;
+    const struct hierarchy_node *first = port->first[SIM_L1D];
+    for (const struct hierarchy_node *node = first; node; node = node->parent)
+        if (node->config.shape.policy != CACHE_LRU || node->config.write_through || node->config.perfect ||
+            (node->prefetcher && node->level != SIM_L2) || (!node->owner && node->level <= SIM_L2))
+            return false;
+    return first->parent && !first->fill_flags && parameters->grants_exclusive && !parameters->traced_levels;
+}
+
 struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core)
 {
     if (hierarchy->ports[core])
@@ -96,6 +107,7 @@ struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core
         port->first[level] = node_for(port, level);
         port->caches[level] = port->first[level]->cache;
     }
+    port->is_plain = is_plain(port);
     return port;
 }
 

@@ -20,6 +20,7 @@ struct hierarchy_port {
     struct hierarchy_node *first[SIM_L2]; /* by SIM_L1I and SIM_L1D */
     struct cache *caches[SIM_L2];         /* theirs: a hit on a line with no flags that matter needs only a stamp */
     struct sim_footprint *footprint;
+    bool is_plain; /* see shortcut.h */
     struct buffers miss_buffers;
     uint64_t miss_start_fs; /* when the last data miss got its buffer */
     struct sim_core_counts counts;

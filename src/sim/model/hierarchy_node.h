@@ -29,3 +29,6 @@ struct hierarchy {
     hierarchy_tracer *tracer;
     void *tracer_context;
 };
+
+/* Tells a cache's prefetcher of a line, and fetches what it asks for. */
+void hierarchy_train(struct hierarchy_port *port, struct hierarchy_node *node, uint64_t line, uint64_t now_fs);

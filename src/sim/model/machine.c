@@ -3,6 +3,8 @@
 enum {
     FIRST_SAMPLE_STEP_FS = 1000 * SIM_FS_PER_NS,
     MAX_QUEUED_BYTES = 256 << 20,
+    MAX_SPARE_PIECES = 64,
+    LEAD_PIECES = 3,
     SYSCALL_ARGUMENTS = 4,
 };
 
@@ -64,14 +66,29 @@ static bool may_wake_others(const struct piece *piece)
 
 static struct piece *add_piece(struct machine *machine, struct machine_thread *thread, struct piece content)
 {
-    struct piece *piece = SIM_NEW(struct piece, 1);
+    struct piece *piece = machine->spare_pieces ? machine->spare_pieces : SIM_NEW(struct piece, 1);
+    machine->spare_count -= machine->spare_pieces != NULL;
+    machine->spare_pieces = piece->next;
+    content.copy = piece->copy;
+    content.copy_words = piece->copy_words;
     *piece = content;
+    machine->queued_bytes += piece->copy_words * sizeof *piece->copy;
+    thread->piece_count++;
     piece->order = machine->next_order++;
     *(thread->first ? &thread->last->next : &thread->first) = piece;
     thread->last = piece;
     if (may_wake_others(piece))
         thread->first_release = sim_min(thread->first_release, piece->order);
     return piece;
+}
+
+static void free_spare_piece(struct machine *machine)
+{
+    struct piece *piece = machine->spare_pieces;
+    machine->spare_pieces = piece->next;
+    machine->spare_count--;
+    free(piece->copy);
+    free(piece);
 }
 
 static void drop_piece(struct machine *machine, struct machine_thread *thread)
@@ -84,9 +101,12 @@ static void drop_piece(struct machine *machine, struct machine_thread *thread)
             next = next->next;
         thread->first_release = next ? next->order : UINT64_MAX;
     }
-    machine->queued_bytes -= piece->copy_bytes;
-    free(piece->copy);
-    free(piece);
+    thread->piece_count--;
+    machine->queued_bytes -= piece->copy_words * sizeof *piece->copy;
+    piece->next = machine->spare_pieces;
+    machine->spare_pieces = piece;
+    if (++machine->spare_count > MAX_SPARE_PIECES)
+        free_spare_piece(machine);
 }
 
 static void thread_free(struct machine *machine, struct machine_thread *thread)
@@ -106,6 +126,8 @@ void machine_free(struct machine *machine)
         core_free(machine->cores[i].core);
         free(machine->cores[i].samples);
     }
+    while (machine->spare_pieces)
+        free_spare_piece(machine);
     runner_free(machine->runner);
     hierarchy_free(machine->hierarchy);
     free(machine->paths);
@@ -225,29 +247,39 @@ static bool ends_in_kernel(const uint64_t *words, size_t count)
     return count > SYSCALL_ARGUMENTS && stream_event_type(words[count - SYSCALL_ARGUMENTS - 1]) == STREAM_EVENT_SYSCALL;
 }
 
+static void keep_words(struct machine *machine, struct piece *piece)
+{
+    size_t count = (size_t)(piece->end - piece->words);
+    if (count >= piece->copy_words) {
+        size_t capacity = count + count / 8 + 1;
+        machine->queued_bytes += (capacity - piece->copy_words) * sizeof *piece->copy;
+        free(piece->copy);
+        piece->copy = sim_allocated(malloc(capacity * sizeof *piece->copy));
+        piece->copy_words = capacity;
+    }
+    piece->words = memcpy(piece->copy, piece->words, count * sizeof *piece->copy);
+    piece->end = piece->copy + count;
+}
+
 void machine_feed(struct machine *machine, struct machine_thread *thread, const uint64_t *words, size_t count)
 {
     struct piece content = {.words = words, .end = words + count, .ends_in_kernel = ends_in_kernel(words, count)};
     add_piece(machine, thread, content);
     advance(machine);
-    if (thread->first) {
-        struct piece *piece = thread->last;
-        piece->copy_bytes = (piece->end - piece->words) * sizeof *words;
-        piece->copy = memcpy(sim_allocated(malloc(piece->copy_bytes + 1)), piece->words, piece->copy_bytes);
-        piece->words = piece->copy;
-        piece->end = piece->copy + piece->copy_bytes / sizeof *words;
-        machine->queued_bytes += piece->copy_bytes;
-    }
+    if (thread->first)
+        keep_words(machine, thread->last);
     while (machine->queued_bytes > MAX_QUEUED_BYTES && advance(machine))
         machine_skip_silent_thread(machine);
 }
 
-/* One piece of lead keeps the host's cores busy. A system call must wait its turn, as it may release other threads. */
-bool machine_thread_is_ahead(const struct machine *machine, const struct machine_thread *thread)
+/*
+ * A thread that pauses waits for its queue to run nearly dry, which saves context switches. A system call must wait its
+ * turn, as it may release other threads. While instructions are being skipped, a busy thread hands nothing in.
+ */
+bool machine_thread_is_ahead(const struct machine *machine, const struct machine_thread *thread, bool is_paused)
 {
-    /* While instructions are being skipped, a busy thread hands nothing in. */
     return machine->runner->capacity > 0 && thread->first &&
-           (thread->first != thread->last || thread->first->ends_in_kernel);
+           (thread->piece_count > (is_paused ? 1 : LEAD_PIECES) || thread->last->ends_in_kernel);
 }
 
 void machine_skip_silent_thread(struct machine *machine)

@@ -36,7 +36,7 @@ void machine_end_thread(struct machine *machine, struct machine_thread *thread);
 void machine_feed(struct machine *machine, struct machine_thread *thread, const uint64_t *words, size_t count);
 
 /* Whether the real thread should pause, to stay close to its simulated self. */
-bool machine_thread_is_ahead(const struct machine *machine, const struct machine_thread *thread);
+bool machine_thread_is_ahead(const struct machine *machine, const struct machine_thread *thread, bool is_paused);
 
 /* Stops waiting for the thread that holds the others up, until it is heard from again. */
 void machine_skip_silent_thread(struct machine *machine);

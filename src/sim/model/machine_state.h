@@ -15,8 +15,8 @@ struct piece {
     bool ends_in_kernel;
     struct machine_thread *child;
     const uint64_t *words, *end;
-    uint64_t *copy; /* what `words` points into, once the caller's buffer is gone */
-    size_t copy_bytes;
+    uint64_t *copy;    /* what `words` points into, once the caller's buffer is gone */
+    size_t copy_words; /* its capacity */
 };
 
 enum thread_state {
@@ -38,7 +38,8 @@ struct machine_thread {
     uint64_t woken_fs;          /* by the latest call that could have ended its wait */
     struct block *last_block;   /* to which a run of elements belongs */
     struct piece *first, *last; /* its queue */
-    uint64_t first_release;     /* the order of its first queued piece that may wake another thread, or UINT64_MAX */
+    unsigned piece_count;
+    uint64_t first_release; /* the order of its first queued piece that may wake another thread, or UINT64_MAX */
 };
 
 struct machine_core {
@@ -63,6 +64,8 @@ struct machine {
     uint64_t slice_end_fs;
     uint64_t next_order, next_turn;
     size_t queued_bytes;
+    struct piece *spare_pieces; /* with their buffers, which would cost page faults to get anew */
+    unsigned spare_count;
 
     enum machine_phase phase;
     int64_t phase_instructions; /* that remain */

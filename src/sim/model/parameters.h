@@ -7,7 +7,13 @@ enum sim_level { SIM_L1I, SIM_L1D, SIM_L2, SIM_L3, SIM_L4, SIM_DRAM, SIM_LEVEL_C
 enum sim_tlb { SIM_ITLB, SIM_DTLB, SIM_STLB, SIM_TLB_COUNT };
 enum sim_predictor { SIM_PREDICT_PERFECT, SIM_PREDICT_ONE_BIT, SIM_PREDICT_TAGGED };
 
-enum { SIM_FS_PER_NS = 1000000, SIM_MAX_CORES = 1024, SIM_MAX_PREFETCH_DEGREE = 32, SIM_PAGE_SHIFT = 12 };
+enum {
+    SIM_FS_PER_NS = 1000000,
+    SIM_MAX_CORES = 1024,
+    SIM_MAX_PREFETCH_DEGREE = 32,
+    SIM_MAX_PREFETCH_FLOWS = 256,
+    SIM_PAGE_SHIFT = 12
+};
 
 struct sim_prefetch_config {
     unsigned flows; /* 0 if there is no prefetcher */

@@ -35,7 +35,7 @@ void runner_free(struct runner *runner)
 
 static const void *entry_of(struct runner *runner, struct compiler *compiler, uint64_t id)
 {
-    if (id < compiler->entry_count && compiler->entries[id])
+    if (id < compiler->entry_count && compiler->entries[id] != compiler->not_compiled)
         return compiler->entries[id];
     if (id >= runner->capacity) {
         runner->blocks = sim_grown(runner->blocks, runner->capacity, 2 * id + 1, sizeof(struct block *));
@@ -93,7 +93,7 @@ void runner_run(struct runner *runner, struct core *core, struct runner_slice *s
     core->until_fs = slice->until_fs;
     core->charged_fs = core->retire_fs;
     if (slice->timed && core->last_block && block_is_predicted(core->last_block->source))
-        core_branch(core, 0, *slice->next, core->last_done_fs);
+        core_branch(core, 0, *slice->next, 0);
 
     enter(compiler, core, entry);
 

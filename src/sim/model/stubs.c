@@ -2,7 +2,7 @@
 
 #define SLOT_FIELD(cache, field) x86_indexed(cache, X86_RAX, 0, offsetof(struct cache_slot, field))
 
-enum { WORD_SCALE = 3, HINT_SCALE = 2, HARMLESS_TO_READS = LINE_CLEAN | LINE_SHARED };
+enum { HINT_SCALE = 2, HARMLESS_TO_READS = LINE_CLEAN | LINE_SHARED };
 
 static const enum x86_register CALLEE_SAVED[] = {X86_RBX, X86_RBP, X86_R12, X86_R13, X86_R14, X86_R15};
 
@@ -35,33 +35,35 @@ uint8_t *stubs_emit_probe(struct assembler *code, const struct target *target, b
 {
     x86_emit(code, X86_LOAD32, X86_RAX, x86_in(X86_RDX));
     x86_shift(code, X86_RAX, -(int)target->line_shift);
-    x86_compute(code, X86_AND, x86_in(X86_RAX), CACHE_HINTS - 1);
+    x86_mask_eax(code, CACHE_HINTS - 1);
     x86_emit(code, X86_LOAD32, X86_RAX,
              x86_indexed(REG_DATA_CACHE, X86_RAX, HINT_SCALE, offsetof(struct cache, hints)));
     emit_tag(code, X86_RCX, target->line_shift);
-    x86_emit(code, X86_SUB, X86_RCX, SLOT_FIELD(REG_DATA_CACHE, tag));
+    x86_emit(code, writes ? X86_COMPARE : X86_XOR, X86_RCX, SLOT_FIELD(REG_DATA_CACHE, tag));
     if (writes)
         return x86_jump(code, X86_UNEQUAL, NULL);
-    /* RCX is minus the flags. The sum is below the constant only for the harmless ones. */
-    x86_compute(code, X86_PLUS, x86_in(X86_RCX), HARMLESS_TO_READS);
     x86_compute(code, X86_VERSUS, x86_in(X86_RCX), HARMLESS_TO_READS + 1);
     return x86_jump(code, X86_NOT_BELOW, NULL);
 }
 
 void stubs_emit_stamp(struct assembler *code, enum x86_register cache)
 {
-    x86_compute(code, X86_PLUS, x86_in(REG_CLOCK), 1);
+    x86_increment(code, x86_in(REG_CLOCK));
     x86_emit(code, X86_STORE, REG_CLOCK, SLOT_FIELD(cache, stamp));
 }
 
 /* Moves what C code may read, change or destroy between the registers and the core. Uses RCX. */
-static void emit_transfer(struct assembler *code, bool saves)
+static void emit_transfer(struct assembler *code, const struct target *target, bool saves)
 {
     enum x86_opcode move = saves ? X86_STORE : X86_LOAD;
-    x86_emit(code, move, REG_DISPATCH, CORE_FIELD(dispatch_fs));
-    x86_emit(code, move, REG_RETIRE, CORE_FIELD(retire_fs));
-    x86_emit(code, move, REG_READY, CORE_FIELD(last_done_fs));
-    x86_emit(code, move, REG_WINDOW, CORE_FIELD(oldest));
+    if (target->timed) {
+        x86_emit(code, move, REG_DISPATCH, CORE_FIELD(dispatch_fs));
+        x86_emit(code, move, REG_RETIRE, CORE_FIELD(retire_fs));
+        x86_emit(code, move, REG_READY, CORE_FIELD(last_done_fs));
+        x86_emit(code, move, REG_WINDOW, CORE_FIELD(oldest));
+    } else if (!saves) {
+        x86_emit(code, X86_LOAD, REG_ENTRIES, CORE_FIELD(entries));
+    }
     x86_emit(code, X86_LOAD, X86_RCX, CORE_FIELD(clock));
     x86_emit(code, move, REG_CLOCK, x86_at(X86_RCX, 0));
     x86_emit(code, saves ? X86_VECTOR_STORE : X86_VECTOR_LOAD, SIM_READ, CORE_FIELD(tally[SIM_READ]));
@@ -71,7 +73,7 @@ static void emit_transfer(struct assembler *code, bool saves)
 }
 
 /* Six pushes leave a block's stack one word off alignment, so it is aligned again inside a stub. */
-static void emit_enter_and_leave(struct assembler *code, struct stubs *stubs)
+static void emit_enter_and_leave(struct assembler *code, const struct target *target, struct stubs *stubs)
 {
     enum { SAVED = sizeof CALLEE_SAVED / sizeof *CALLEE_SAVED };
     stubs->enter = code->next;
@@ -81,28 +83,30 @@ static void emit_enter_and_leave(struct assembler *code, struct stubs *stubs)
     x86_emit(code, X86_LOAD, REG_STREAM, CORE_FIELD(next));
     x86_emit(code, X86_LOAD, REG_INSTRUCTIONS, CORE_FIELD(instructions));
     x86_emit(code, X86_LOAD, REG_DATA_CACHE, CORE_FIELD(data));
-    emit_transfer(code, false);
-    x86_jump_register(code, X86_RSI);
+    emit_transfer(code, target, false);
+    x86_jump_through(code, x86_in(X86_RSI));
 
+    stubs->not_compiled = code->next;
+    x86_compute(code, X86_AND, CORE_FIELD(last_block), 0);
     stubs->leave = code->next;
     x86_emit(code, X86_STORE, REG_STREAM, CORE_FIELD(next));
     x86_emit(code, X86_STORE, REG_INSTRUCTIONS, CORE_FIELD(instructions));
-    emit_transfer(code, true);
+    emit_transfer(code, target, true);
     for (int i = SAVED; i-- > 0;)
         x86_pop(code, CALLEE_SAVED[i]);
     x86_return(code);
 }
 
-static const uint8_t *emit_helper(struct assembler *code, core_helper *helper)
+static const uint8_t *emit_helper(struct assembler *code, const struct target *target, core_helper *helper)
 {
     const uint8_t *start = code->next;
-    emit_transfer(code, true);
+    emit_transfer(code, target, true);
     x86_emit(code, X86_LOAD, X86_RCX, x86_in(REG_ISSUE));
     x86_emit(code, X86_LOAD, X86_RDI, x86_in(REG_CORE));
     x86_constant(code, X86_RAX, (uintptr_t)helper);
     x86_call_register(code, X86_RAX);
     x86_emit(code, X86_LOAD, REG_ISSUE, x86_in(X86_RAX));
-    emit_transfer(code, false);
+    emit_transfer(code, target, false);
     x86_return(code);
     return start;
 }
@@ -115,7 +119,7 @@ static void emit_store_index(struct assembler *code)
     x86_shift(code, X86_RAX, CORE_STORE_BITS - 32);
 }
 
-#define STORE_FIELD(field) x86_indexed(REG_CORE, X86_RAX, WORD_SCALE, offsetof(struct core, field))
+#define STORE_FIELD(field) x86_indexed(REG_CORE, X86_RAX, STUB_WORD_SCALE, offsetof(struct core, field))
 
 static void emit_note_store(struct assembler *code)
 {
@@ -177,12 +181,12 @@ static const uint8_t *emit_timed_access(struct assembler *code, const struct tar
 struct stubs stubs_emit(struct assembler *code, const struct target *target)
 {
     struct stubs stubs = {0};
-    emit_enter_and_leave(code, &stubs);
-    stubs.access = emit_helper(code, target->timed ? core_access : core_access_untimed);
-    stubs.fetch = emit_helper(code, target->timed ? core_fetch : core_fetch_untimed);
+    emit_enter_and_leave(code, target, &stubs);
+    stubs.access = emit_helper(code, target, target->timed ? core_access : core_access_untimed);
+    stubs.fetch = emit_helper(code, target, target->timed ? core_fetch : core_fetch_untimed);
     if (!target->timed)
         return stubs;
-    stubs.branch = emit_helper(code, core_branch);
+    stubs.branch = emit_helper(code, target, core_branch);
     for (unsigned kind = STREAM_READ; kind <= (STREAM_READ | STREAM_WRITE); kind++)
         stubs.timed_access[kind] = emit_timed_access(code, target, &stubs, kind);
     stubs.note_store = code->next;

@@ -16,6 +16,7 @@
 #define REG_READY X86_R8         /* the time of an operation */
 #define REG_CODE_CACHE X86_R9
 #define REG_WINDOW X86_R10
+#define REG_ENTRIES X86_R10 /* without timing */
 #define REG_CLOCK X86_R11
 #define REG_DATA_CACHE X86_R12
 #define REG_STREAM X86_R13
@@ -24,11 +25,12 @@
 
 #define CORE_FIELD(field) x86_at(REG_CORE, offsetof(struct core, field))
 
-enum { STUB_INDEX_SHIFT = 16 };
+enum { STUB_INDEX_SHIFT = 16, STUB_WORD_SCALE = 3 };
 
 struct stubs {
     const uint8_t *enter; /* a C function of the core and the first block's code */
     const uint8_t *leave;
+    const uint8_t *not_compiled; /* leaves, and forgets the last block, whose branch has been predicted */
 
     /* These take RSI, RDX and REG_ISSUE for a core_helper's arguments, and leave its result in REG_ISSUE. */
     const uint8_t *access, *fetch, *branch;
