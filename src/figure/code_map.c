@@ -29,51 +29,84 @@ static void add_places(struct code_map *map, struct run *run, sqlite3_stmt *quer
     }
 }
 
-static void count_for_page(GHashTable *counts, const char *page)
+/* The sum of the metrics that reports sort by. */
+static double weight_of(struct run *run, const GArray *ranking_metrics, item_id item)
 {
-    if (page)
-        g_hash_table_insert(counts, (char *)page, (char *)g_hash_table_lookup(counts, page) + 1);
+    double weight = 0;
+    for (guint i = 0; i < ranking_metrics->len; i++) {
+        sqlite3_stmt *query = run_statement(run, "SELECT value FROM item_values WHERE item = ? AND metric = ?");
+        sqlite3_bind_int64(query, 1, item);
+        sqlite3_bind_int64(query, 2, g_array_index(ranking_metrics, int64_t, i));
+        if (run_step(run, query))
+            weight += fmax(sqlite3_column_double(query, 0), 0);
+        sqlite3_reset(query);
+    }
+    return weight;
 }
 
-static int by_falling_count(const void *a, const void *b, void *counts)
+static GArray *find_ranking_metrics(struct run *run)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    sqlite3_stmt *query = run_statement(run, "SELECT id, coalesce(name, '') FROM metrics");
+    while (run_step(run, query)) {
+        int64_t id = sqlite3_column_int64(query, 0);
+        const struct metric *metric = metric_find((const char *)sqlite3_column_text(query, 1));
+        if (metric && metric->ranks)
+            g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
+static void add_weight(GHashTable *weights, const char *page, double weight)
+{
+    if (!g_hash_table_contains(weights, page))
+        g_hash_table_insert(weights, (char *)page, g_new0(double, 1));
+    *(double *)g_hash_table_lookup(weights, page) += weight;
+}
+
+static int by_falling_weight(const void *a, const void *b, void *weights)
 {
     const char *first = *(const char *const *)a, *second = *(const char *const *)b;
-    size_t in_first = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, first));
-    size_t in_second = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, second));
-    return in_first == in_second ? strcmp(first, second) : (in_first < in_second ? 1 : -1);
+    double difference =
+        *(double *)g_hash_table_lookup(weights, second) - *(double *)g_hash_table_lookup(weights, first);
+    return difference > 0 ? 1 : (difference < 0 ? -1 : strcmp(first, second));
 }
 
-static void append_pages(struct code_map *map, GHashTable *counts)
+static void append_pages(struct code_map *map, GHashTable *weights)
 {
     GPtrArray *pages = g_ptr_array_new();
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, counts);
+    g_hash_table_iter_init(&iterator, weights);
     for (void *page; g_hash_table_iter_next(&iterator, &page, NULL);)
         g_ptr_array_add(pages, page);
-    g_ptr_array_sort_with_data(pages, by_falling_count, counts);
+    g_ptr_array_sort_with_data(pages, by_falling_weight, weights);
     g_ptr_array_extend_and_steal(map->pages, pages);
 }
 
-/* Source files come first. A function has a page of its own only if no source file's page shows it. */
-static void list_pages(struct code_map *map)
+/* A function has a page of its own only if no source file's page shows it. PTX files repeat those pages, and go last.
+ */
+static void list_pages(struct code_map *map, struct run *run)
 {
-    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) listings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) with_source = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) ranking_metrics = find_ranking_metrics(run);
     const struct place *places = (const struct place *)map->places->data;
-    for (guint i = 0; i < map->places->len; i++) {
-        count_for_page(sources, places[i].file);
+    for (guint i = 0; i < map->places->len; i++)
         if (places[i].file)
             g_hash_table_add(with_source, GSIZE_TO_POINTER(places[i].owner));
-    }
     for (guint i = 0; i < map->places->len; i++) {
-        if (places[i].listing)
-            count_for_page(others, places[i].listing);
-        else if (places[i].code && !g_hash_table_contains(with_source, GSIZE_TO_POINTER(places[i].owner)))
-            count_for_page(others, places[i].function);
+        const struct place *place = &places[i];
+        double weight = ranking_metrics->len ? weight_of(run, ranking_metrics, place->item) : 1;
+        if (place->file)
+            add_weight(pages, place->file, weight);
+        if (place->listing)
+            add_weight(listings, place->listing, weight);
+        else if (place->code && !g_hash_table_contains(with_source, GSIZE_TO_POINTER(place->owner)))
+            add_weight(pages, place->function, weight);
     }
-    append_pages(map, sources);
-    append_pages(map, others);
+    append_pages(map, pages);
+    append_pages(map, listings);
 }
 
 struct code_map *code_map_load(struct run *run)
@@ -98,7 +131,7 @@ struct code_map *code_map_load(struct run *run)
         struct place *place = &g_array_index(map->places, struct place, i);
         g_hash_table_insert(map->by_item, GSIZE_TO_POINTER(place->item), place);
     }
-    list_pages(map);
+    list_pages(map, run);
     return map;
 }
 

@@ -21,7 +21,7 @@ struct place {
 struct code_map {
     GArray *places;      /* by owner and position */
     GHashTable *by_item; /* item -> struct place * */
-    GPtrArray *pages;    /* names, the one with the most places first */
+    GPtrArray *pages;    /* names, the costliest first */
     GStringChunk *texts;
 };
 

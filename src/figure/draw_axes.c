@@ -2,6 +2,8 @@
 
 /* The usual distance between ticks, in multiples of their font size. */
 static const double X_TICK_DISTANCE = 9, Y_TICK_DISTANCE = 3.4, ROW_TICK_DISTANCE = 1.3;
+/* The room that the numbers on a y axis take, likewise. */
+static const double USUAL_LABELS_WIDTH = 5.5;
 /* The share of the figure's width that the names of rows may take. */
 static const double MAX_ROW_LABEL_SHARE = 0.17, MAX_RANKING_LABEL_SHARE = 0.34;
 
@@ -124,8 +126,10 @@ void draw_y_axis(const struct figure *figure, const struct panel *panel, struct 
                                .align = ALIGN_CENTER,
                                .upright = true,
                                .max_width = area->height + 2 * figure->font.label};
+    /* Titles line up, unless a neighbour's long names have made the margin wide. */
     double beside_labels = area->x - y_axis_labels_width(figure, panel, canvas) - LABEL_GAP - figure->font.label / 2;
-    double x = isnan(figure->margins.left) ? FIGURE_PADDING + figure->font.label / 2 : beside_labels;
+    double in_line = area->x - figure->font.tick * USUAL_LABELS_WIDTH - figure->font.label / 2;
+    double x = fmin(beside_labels, fmax(in_line, FIGURE_PADDING + figure->font.label / 2));
     canvas_text(canvas, x, area->y + area->height / 2, y_axis_title(panel), style);
 }
 

@@ -8,6 +8,9 @@
 
 enum { DEFAULT_TOP = 12, DEFAULT_TOP_IN_ORDER = 1024, PIXELS_PER_LINE_BAR = 2 };
 
+/* Keeps the bar of a long file's last line clear of the edge. */
+static const double END_ROOM = 0.003;
+
 static void name_values(struct scene *scene, struct panel *panel, const char *unit)
 {
     panel->value_unit = scene_text(scene, "%s", unit);
@@ -63,8 +66,8 @@ void load_source_graph(struct loader *loader, struct panel *panel)
     panel->x_label = scene_text(scene, file ? "line of %s" : "line of the disassembly of %s", name);
     panel->x_notation = NOTATION_WHOLE;
     name_values(scene, panel, page->unit);
-    set_own_axis(panel,
-                 (struct interval){0.5, (double)MAX(count_lines(panel->dataset->run, file), lines->count) + 0.5});
+    double length = (double)MAX(count_lines(panel->dataset->run, file), lines->count);
+    set_own_axis(panel, (struct interval){0.5, length * (1 + END_ROOM) + 0.5});
     if (lines->count)
         bin_lines(loader, panel, lines);
     code_page_free(page);

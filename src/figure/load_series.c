@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "figure/load.h"
+#include "figure/log_bins.h"
 
 enum {
     MAX_CELLS = 1 << 21, /* bounds the memory and the time of one panel */
@@ -23,12 +24,20 @@ struct grouping {
     size_t fold;       /* how many neighbours share a row of the grid */
 };
 
+/* Counts by size, such as reuses by distance: a bin holds the sum of its classes. */
+static bool is_distribution(const struct series *series)
+{
+    return series->spec.axis == SERIES_AXIS_BYTES && series->spec.kind == SERIES_AMOUNT;
+}
+
 static enum plot_type default_type(const struct series *series, enum unit_mode units)
 {
     static const enum plot_type TYPES[] = {[SERIES_SCALAR] = PLOT_LINE,
                                            [SERIES_UNITS] = PLOT_HEATMAP,
                                            [SERIES_STACKED] = PLOT_STACKED,
                                            [SERIES_POINTS] = PLOT_SCATTER};
+    if (is_distribution(series) && series->spec.layout == SERIES_SCALAR)
+        return PLOT_BAR;
     return units == UNITS_SUM || units == UNITS_MEAN ? PLOT_LINE : TYPES[series->spec.layout];
 }
 
@@ -65,10 +74,25 @@ static void name_values(struct scene *scene, struct panel *panel)
     panel->row_label = scene_text(scene, "%.*s", length, rows);
 }
 
-static bool note_first_x(void *first, int64_t x_begin, int64_t x_end, const double *values)
+static bool note_first_sample(void *first, int64_t x_begin, int64_t x_end, const double *values)
 {
-    *(double *)first = (double)x_end;
-    return x_end <= 0;
+    *(struct interval *)first = (struct interval){(double)x_begin, (double)x_end};
+    return x_end <= x_begin;
+}
+
+/* Counts are shown as rates, except where a count for each sample means as much: over launches, over sizes, and over a
+ * simulator's even intervals. The growth of a working set is of less interest than its size. */
+static int default_derivative(struct dataset *dataset, const struct series *series, struct interval first_sample)
+{
+    const struct series_spec *spec = &series->spec;
+    if (spec->kind == SERIES_LEVEL || dataset_series_metric(dataset, series)->combine == COMBINE_NONE)
+        return 0;
+    if (spec->kind == SERIES_TOTAL)
+        return 1;
+    double length = (double)series->x_end - (double)spec->x_start;
+    bool even = (first_sample.max - first_sample.min) * (double)series->samples == length;
+    return !(spec->axis == SERIES_AXIS_LAUNCHES || spec->axis == SERIES_AXIS_BYTES ||
+             (spec->axis == SERIES_AXIS_CYCLES && even));
 }
 
 bool open_series(struct loader *loader, struct panel *panel)
@@ -76,28 +100,33 @@ bool open_series(struct loader *loader, struct panel *panel)
     const struct subplot *subplot = panel->subplot;
     struct dataset *dataset = panel->dataset;
     struct series *series = dataset_find_series(dataset, subplot->metric);
-    if (!series || (subplot->against && !dataset_find_series(dataset, subplot->against))) {
-        set_missing(panel, scene_text(loader->scene, "%s has no series \"%s\"", dataset->name,
-                                      series ? subplot->against : subplot->metric));
+    if (!series) {
+        set_missing(panel, scene_text(loader->scene, "%s has no series \"%s\"", dataset->name, subplot->metric));
+        return true;
+    }
+    const struct series *other = subplot->against ? dataset_find_series(dataset, subplot->against) : series;
+    if (!other || other->spec.axis != series->spec.axis) {
+        set_missing(panel, scene_text(loader->scene, "%s has no series \"%s\" over %s", dataset->name, subplot->against,
+                                      series_axis_name(series->spec.axis)));
         return true;
     }
     if (!series->rows && !series_load_rows(dataset->run, series, loader->err))
         return false;
     panel->series = series;
     panel->type = subplot->type == PLOT_AUTO ? default_type(series, subplot->units) : subplot->type;
-    /* The growth of a working set is of less interest than its size, and it does not add up as a count does. */
-    bool is_count =
-        series->spec.kind == SERIES_TOTAL && dataset_series_metric(dataset, series)->combine != COMBINE_NONE;
-    panel->derivative = subplot->derivative == DERIVATIVE_AUTO ? is_count : subplot->derivative;
+    struct interval first_sample = {0};
+    if (!series_scan(dataset->run, series, INT64_MIN, INT64_MAX, note_first_sample, &first_sample, loader->err))
+        return false;
+    panel->derivative = subplot->derivative == DERIVATIVE_AUTO ? default_derivative(dataset, series, first_sample)
+                                                               : subplot->derivative;
     panel->blank_zeros = series->spec.absent_is_zero;
     name_values(loader->scene, panel);
 
     struct interval extent = {(double)series->spec.x_start, (double)series->x_end};
     panel->prefers_log_x = series->spec.axis == SERIES_AXIS_BYTES;
     panel->marks_ends = panel->prefers_log_x || (series->spec.kind == SERIES_TOTAL && panel->derivative == 0);
-    if (panel->prefers_log_x &&
-        !series_scan(dataset->run, series, INT64_MIN, INT64_MAX, note_first_x, &extent.min, loader->err))
-        return false;
+    if (panel->prefers_log_x)
+        extent.min = is_distribution(series) ? first_sample.max / 2 : first_sample.max;
     bool has_own_axis = panel->type == PLOT_HISTOGRAM ||
                         (subplot->against && (panel->type == PLOT_LINE || panel->type == PLOT_SCATTER));
     if (!has_own_axis)
@@ -210,6 +239,8 @@ static void fill_grid(struct grid *grid, const struct series *series, const stru
                 continue;
             double members = g_array_index(grouping->members, guint, row);
             double mean = as_rate ? cell->sum * per_x / members : cell->sum / cell->count;
+            if (is_distribution(series) && !as_rate)
+                mean = cell->sum / members;
             if (as_total)
                 mean = bins->totals[bin * grid->rows + row] / members;
             size_t at = row * grid->bins + bin;
@@ -247,21 +278,25 @@ static int64_t read_grid(struct loader *loader, struct panel *panel, const struc
 {
     query.groups = grouping->groups;
     query.group_count = grouping->labels->len;
-    struct series_bins *bins = series_read_bins(panel->dataset->run, series, &query, loader->err);
+    bool on_log_axis = *panel->x_unit && panel->x.log && loader->detail == SCENE_PIXELS;
+    struct series_bins *bins =
+        (on_log_axis ? read_log_bins : series_read_bins)(panel->dataset->run, series, &query, loader->err);
     if (!bins)
         return -1;
     int64_t samples = count_samples(bins);
     grid_init(grid, grouping->labels->len, bins->bin_count);
     g_ptr_array_extend(grid->labels, grouping->labels, NULL, NULL);
 
-    bool is_total = series->spec.kind == SERIES_TOTAL;
-    bool extremes_apply = grid->rows == series->row_count && derivative == (is_total ? 1 : 0);
+    /* A count's first derivative is its rate, whether it was recorded as a running total or interval by interval. */
+    bool as_rate = series->spec.kind != SERIES_LEVEL && derivative > 0;
+    bool extremes_apply = grid->rows == series->row_count && derivative == as_rate &&
+                          (as_rate || series->spec.kind != SERIES_TOTAL) && !is_distribution(series);
     if (extremes_apply && samples > bins->bin_count && panel->type == PLOT_LINE && *panel->x_unit) {
         grid->low = g_memdup2(grid->values, grid->rows * grid->bins * sizeof(double));
         grid->high = g_memdup2(grid->values, grid->rows * grid->bins * sizeof(double));
     }
-    fill_grid(grid, series, bins, grouping, is_total && derivative > 0);
-    for (int order = is_total ? 1 : 0; order < derivative; order++)
+    fill_grid(grid, series, bins, grouping, as_rate);
+    for (int order = as_rate; order < derivative; order++)
         differentiate(grid, x_units_per_rate(series));
     series_bins_free(bins);
     return samples;
@@ -271,9 +306,6 @@ static int64_t read_grid(struct loader *loader, struct panel *panel, const struc
 static bool plot_against(struct loader *loader, struct panel *panel, struct series_query query)
 {
     struct series *other = dataset_find_series(panel->dataset, panel->subplot->against);
-    if (other->spec.axis != panel->series->spec.axis)
-        return error_set(loader->err, "%s and %s are not sampled along the same axis", panel->subplot->metric,
-                         other->spec.metric);
     struct grouping all = {g_new0(int32_t, other->row_count + 1), g_array_new(FALSE, FALSE, sizeof(guint)),
                            g_ptr_array_new(), true};
     g_array_append_val(all.members, other->row_count);

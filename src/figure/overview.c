@@ -69,18 +69,30 @@ static void add_series(json_t *subplots, const char *name)
         json_array_append_new(subplots, json_pack("{ss}", "metric", name));
 }
 
+static const char *find_curve(const struct dataset *dataset)
+{
+    for (guint i = 0; i < dataset->series->len; i++) {
+        const struct series_spec *spec = &((const struct series *)g_ptr_array_index(dataset->series, i))->spec;
+        if (spec->axis == SERIES_AXIS_BYTES && spec->kind == SERIES_LEVEL)
+            return g_ptr_array_index(dataset->series_names, i);
+    }
+    return NULL;
+}
+
 /* The first series of each layout, and then further ones while there is room, all on one axis and in the run's order.
- */
+ * A curve over sizes, such as the miss ratio, goes below them. */
 static void add_varied_series(struct dataset *dataset, json_t *subplots, enum series_axis axis)
 {
     const GPtrArray *all = dataset->series;
     g_autofree bool *chosen = g_new0(bool, all->len);
     bool layout_seen[SERIES_LAYOUT_COUNT] = {0};
-    size_t room = MAX_SUBPLOTS - json_array_size(subplots);
+    const char *curve = axis == SERIES_AXIS_BYTES ? NULL : find_curve(dataset);
+    size_t room = MAX_SUBPLOTS - json_array_size(subplots) - (curve != NULL);
     for (int pass = 0; pass < 2; pass++) {
         for (guint i = 0; i < all->len && room; i++) {
             const struct series_spec *spec = &((const struct series *)g_ptr_array_index(all, i))->spec;
-            if (chosen[i] || spec->axis != axis || (pass == 0 && layout_seen[spec->layout]))
+            bool is_the_axis = strcmp(spec->metric, series_axis_name(axis)) == 0;
+            if (chosen[i] || spec->axis != axis || is_the_axis || (pass == 0 && layout_seen[spec->layout]))
                 continue;
             chosen[i] = layout_seen[spec->layout] = true;
             room--;
@@ -89,6 +101,8 @@ static void add_varied_series(struct dataset *dataset, json_t *subplots, enum se
     for (guint i = 0; i < all->len; i++)
         if (chosen[i])
             add_series(subplots, g_ptr_array_index(dataset->series_names, i));
+    if (curve)
+        add_series(subplots, curve);
 }
 
 /* A merged run is for seeing imbalance, so it opens on the series that have a row for each rank. */

@@ -15,7 +15,7 @@ static struct error err;
 static struct series_writer *start_series(struct run *run, struct series_spec spec)
 {
     run_define_metric(run, &(struct metric){spec.metric, "things", METRIC_COUNT, COMBINE_SUM, "Made up."});
-    spec.axis = SERIES_AXIS_CYCLES;
+    spec.axis = spec.axis == SERIES_AXIS_BYTES ? spec.axis : SERIES_AXIS_CYCLES;
     return series_create(run, &spec, &err);
 }
 
@@ -49,6 +49,23 @@ static void write_spike(struct run *run)
     for (int i = 0; i < LONG_SAMPLES; i++) {
         series_set(writer, 0, i == SPIKE_AT ? 1000 : 1);
         assert_true(series_advance(writer, i + 1, &err));
+    }
+    assert_true(series_finish(writer, &err));
+}
+
+static void write_uneven(struct run *run)
+{
+    struct series_writer *writer = start_series(run, (struct series_spec){"windows"});
+    for (int x = 0, width = 1; width <= 4; x += width, width *= 2) {
+        series_set(writer, 0, 2 * width);
+        assert_true(series_advance(writer, x + width, &err));
+    }
+    assert_true(series_finish(writer, &err));
+
+    writer = start_series(run, (struct series_spec){"sizes", .axis = SERIES_AXIS_BYTES});
+    for (int size = 1; size <= LONG_SAMPLES; size++) {
+        series_set(writer, 0, 1);
+        assert_true(series_advance(writer, size, &err));
     }
     assert_true(series_finish(writer, &err));
 }
@@ -88,6 +105,7 @@ static int make_run(void **state)
     write_rows(run, (struct series_spec){"banks", .layout = SERIES_UNITS, .row_label = "channel.bank"},
                (struct series_row[]){{"0.0", 0}, {"0.1", 1}, {"1.0", 2}, {"1.1", 3}}, 4);
     write_spike(run);
+    write_uneven(run);
     write_spans(run);
     write_code(run);
     assert_true(run_commit(run, &err));
@@ -142,6 +160,22 @@ static void test_a_running_total_is_shown_as_its_slope(void **state)
     assert_grid("'metric': 'TOTAL'", "1 2 3 4");
     assert_grid("'metric': 'total', 'derivative': 0", "100 300 600 1000");
     assert_grid("'metric': 'total', 'derivative': 2", "? 0.01 0.01 0.01");
+}
+
+static void test_counts_over_uneven_intervals_are_shown_as_rates(void **state)
+{
+    assert_grid("'metric': 'banks', 'units': 'sum', 'derivative': 1", "0.1 0.2 0.3 0.4");
+    assert_grid("'metric': 'windows'", "2 2 2");
+}
+
+static void test_a_logarithmic_axis_keeps_every_count_and_resolves_the_small_sizes(void **state)
+{
+    const struct grid *grid = &load("'metric': 'sizes'")->grid;
+    double sum = 0;
+    for (size_t bin = 0; bin < grid->bins; bin++)
+        sum += grid->values[bin];
+    assert_int_equal(sum, LONG_SAMPLES);
+    assert_values(grid->end, 3, "1 2 3");
 }
 
 static void test_unknown_stays_unknown(void **state)
@@ -264,7 +298,7 @@ static void test_any_description_draws(void **state)
             "'type': '%s', 'units': '%s', 'derivative': %s, 'against': %s, 'by': %s, 'x': %s, 'y': %s, 'color': %s}, "
             "{'metric': 'level'}]}",
             PICK("100", "300"), PICK("100", "300"), shared, PICK("4", "11", "72"), PICK("null", "0", "16000"),
-            PICK("total", "level", "banks", "activity", "reads", "absent"),
+            PICK("total", "level", "banks", "activity", "reads", "sizes", "absent"),
             PICK("auto", "line", "heatmap", "stacked", "bar", "histogram", "scatter", "spans", "source", "ranking"),
             PICK("each", "group", "sum", "mean"), PICK("null", "0", "1", "4"),
             PICK("null", "null", "'level'", "'banks'"), PICK("'line'", "'assembly'"), x, y, color);
@@ -285,6 +319,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_running_total_is_shown_as_its_slope),
+        cmocka_unit_test(test_counts_over_uneven_intervals_are_shown_as_rates),
+        cmocka_unit_test(test_a_logarithmic_axis_keeps_every_count_and_resolves_the_small_sizes),
         cmocka_unit_test(test_unknown_stays_unknown),
         cmocka_unit_test(test_rows_sum_by_channel_or_all_together),
         cmocka_unit_test(test_histogram_and_scatter),

@@ -46,7 +46,7 @@ function groups(contents: Contents): [heading: string, entries: Entry[]][] {
       subplot: { type: "ranking", metric: name, by },
     })),
   ]);
-  return [["Over time", series], ...rankings];
+  return [["Series", series], ...rankings];
 }
 
 export class MetricList {

@@ -9,7 +9,7 @@ export type OpenLine = (file: string, line: number) => void;
 
 const FIRST_ROWS = 15;
 const MORE_ROWS = 200;
-const MANY_COLUMNS = 10;
+const MANY_COLUMNS = 12;
 const NAME_COLUMN = -1;
 
 function compareRows(a: Row, b: Row, column: number, direction: number): number {
@@ -28,7 +28,7 @@ export class SortableTable {
   private readonly footer = h("footer");
   private readonly filter = h("input", { type: "search", placeholder: "Filter" });
   private readonly largest: number[];
-  private readonly visible: (Metric & { column: number })[];
+  private visible: (Metric & { column: number })[] = [];
   private sort?: { column: number; direction: number };
   private shown = FIRST_ROWS;
 
@@ -46,26 +46,32 @@ export class SortableTable {
         ? 0
         : rows.reduce((most, row) => Math.max(most, Math.abs(Number(row.values[column])) || 0), 0),
     );
-    // A line's name already says its file and number, and a column of nothing but zeros says little.
-    const repeatsName = (name: string) => by === "line" && (name === "file" || name === "line");
-    const isIdle = (column: number) => columns.length > MANY_COLUMNS && rows.every((row) => !row.values[column]);
-    this.visible = columns
-      .map((metric, column) => ({ ...metric, column }))
-      .filter(({ name, headline, column }) => !repeatsName(name) && (headline || !isIdle(column)));
     this.filter.ariaLabel = `Filter by ${by}`;
     this.filter.hidden = rows.length <= FIRST_ROWS;
     this.filter.oninput = () => this.render();
-    this.head.append(
-      this.heading(capitalized(by), "", NAME_COLUMN),
-      ...this.visible.map(({ name, meaning, column }) => this.heading(name, meaning, column)),
-    );
+    const allColumns = h("input", { type: "checkbox" });
+    allColumns.onchange = () => this.chooseColumns(allColumns.checked);
+    const foldable = columns.length > MANY_COLUMNS && columns.some(({ headline }) => headline);
+    const toggle = foldable && h("label", { className: "flag" }, allColumns, "All columns");
     this.element = h(
       "section",
       { className: "table", ariaLabel: title },
-      h("header", {}, h("h2", {}, title), this.filter),
+      h("header", {}, h("h2", {}, title), toggle, this.filter),
       h("div", { className: "scroller" }, h("table", {}, h("thead", {}, this.head), this.body)),
       this.footer,
     );
+    this.chooseColumns(!foldable);
+  }
+
+  /** A wide table starts with the columns that the text report has. A line's name says its file and number. */
+  private chooseColumns(all: boolean): void {
+    const { by, columns } = this.table;
+    const repeatsName = (name: string) => by === "line" && (name === "file" || name === "line");
+    this.visible = columns
+      .map((metric, column) => ({ ...metric, column }))
+      .filter(({ name, headline }) => !repeatsName(name) && (all || headline));
+    const headings = this.visible.map(({ name, meaning, column }) => this.heading(name, meaning, column));
+    fill(this.head, this.heading(capitalized(by), "", NAME_COLUMN), ...headings);
     this.render();
   }
 
