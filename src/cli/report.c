@@ -3,6 +3,7 @@
 
 #include "cli/verb.h"
 #include "report/sweep.h"
+#include "serve/report_html.h"
 
 #define DEFAULT_ROWS 25
 

@@ -80,11 +80,12 @@ struct reading {
 static void read_stored(struct builder *builder, struct reading *reading)
 {
     struct run *run = builder->dataset->run;
+    int64_t metric = run_metric_id(run, reading->metric->name);
     for (guint i = 0; i < builder->shown->len; i++) {
-        sqlite3_stmt *query = run_statement(run, "SELECT value FROM item_values WHERE item = ? AND typeof(value) != "
-                                                 "'text' AND metric = (SELECT id FROM metrics WHERE name = ?)");
+        sqlite3_stmt *query = run_statement(
+            run, "SELECT value FROM item_values WHERE item = ? AND metric = ? AND typeof(value) != 'text'");
         sqlite3_bind_int64(query, 1, g_array_index(builder->shown, struct shown, i).place->item);
-        sqlite3_bind_text(query, 2, reading->metric->name, -1, SQLITE_STATIC);
+        sqlite3_bind_int64(query, 2, metric);
         if (run_step(run, query))
             reading->values[i] = sqlite3_column_double(query, 0);
         sqlite3_reset(query);

@@ -26,6 +26,15 @@ static void name_series(struct dataset *dataset)
     }
 }
 
+void dataset_release(struct dataset *dataset)
+{
+    sqlite3 *db = run_db(dataset->run);
+    for (sqlite3_stmt *query = NULL; (query = sqlite3_next_stmt(db, query));)
+        sqlite3_reset(query);
+    /* A transaction takes no lock until its first read. */
+    sqlite3_exec(db, sqlite3_get_autocommit(db) ? "BEGIN" : "ROLLBACK; BEGIN", NULL, NULL, NULL);
+}
+
 struct dataset *dataset_open(const char *path, const char *name, struct error *err)
 {
     struct run *run = run_open(path, err);
@@ -41,7 +50,9 @@ struct dataset *dataset_open(const char *path, const char *name, struct error *e
         .series = series,
         .series_names = g_ptr_array_new_with_free_func(g_free),
     };
+    dataset_release(dataset);
     name_series(dataset);
+    dataset_release(dataset);
     return dataset;
 }
 

@@ -20,6 +20,10 @@ struct dataset {
 struct dataset *dataset_open(const char *path, const char *name, struct error *err);
 void dataset_close(struct dataset *dataset);
 
+/* Reads share a transaction, which saves locking the file for each. This ends it, so that whoever appends to the file
+ * is not kept waiting. */
+void dataset_release(struct dataset *dataset);
+
 /* By its name in any letter case, or else the first series of that metric. NULL if there is none. */
 struct series *dataset_find_series(struct dataset *dataset, const char *name);
 const char *dataset_series_name(const struct dataset *dataset, const struct series *series);

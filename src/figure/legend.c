@@ -3,7 +3,7 @@
 
 enum { LEGEND_GAP = 12, BAR_WIDTH = 11, BAR_STEPS = 256, MAX_COLUMNS = 2, MAX_LISTED_ROWS = 32 };
 
-static const double BAR_TICK_DISTANCE = 3.4, ENTRY_HEIGHT = 1.2, SWATCH_SIZE = 0.8, MAX_LABEL_SHARE = 0.13;
+static const double BAR_TICK_DISTANCE = 3.4, ENTRY_HEIGHT = 1.15, SWATCH_SIZE = 0.8, MAX_LABEL_SHARE = 0.13;
 
 static struct text_style entry_style(const struct figure *figure)
 {
@@ -93,7 +93,8 @@ static struct entry_list list_entries(const struct figure *figure, const struct 
         if (row_has_data(&panel->grid, row))
             drawn[drawn_count++] = row;
 
-    double height = panel->area.height + figure->font.label;
+    /* The list may start level with the title. */
+    double height = panel->area.height + figure->font.label * PANEL_TITLE_HEIGHT;
     size_t room = MAX(2, (size_t)(height / (figure->font.tick * ENTRY_HEIGHT)));
     struct entry_list list = {.count = drawn_count};
     if (drawn_count > MIN(room * MAX_COLUMNS, MAX_LISTED_ROWS))

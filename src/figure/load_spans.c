@@ -3,6 +3,8 @@
 
 /* Spans narrower than this many pixels merge with neighbours as close. */
 static const double MERGE_PIXELS = 1.5;
+/* With more lanes, as in a job of a thousand ranks, spans merge over more pixels, which bounds the boxes to draw. */
+static const double LANES_IN_FULL_DETAIL = 64;
 
 static const struct timeline_axis *axis_of(const struct panel *panel, const char *unit)
 {
@@ -24,7 +26,8 @@ static void add_boxes(const struct loader *loader, const struct panel *panel, co
                       GArray *boxes)
 {
     struct interval range = panel->x.range;
-    double grain = (range.max - range.min) / loader->scene->figure->width * MERGE_PIXELS;
+    double coarseness = panel->boxes == boxes ? fmax((double)panel->grid.rows / LANES_IN_FULL_DETAIL, 1) : 1;
+    double grain = (range.max - range.min) / loader->scene->figure->width * MERGE_PIXELS * coarseness;
     bool merges = loader->detail == SCENE_PIXELS;
     struct box *last = NULL;
     for (guint i = 0; i < spans->len; i++) {

@@ -69,6 +69,13 @@ static void add_series(json_t *subplots, const char *name)
         json_array_append_new(subplots, json_pack("{ss}", "metric", name));
 }
 
+/* Instructions over instructions say nothing. */
+static bool counts_its_own_axis(const struct series *series)
+{
+    const char *dot = strrchr(series->spec.metric, '.');
+    return strcmp(dot ? dot + 1 : series->spec.metric, series_axis_name(series->spec.axis)) == 0;
+}
+
 static const char *find_curve(const struct dataset *dataset)
 {
     for (guint i = 0; i < dataset->series->len; i++) {
@@ -90,9 +97,10 @@ static void add_varied_series(struct dataset *dataset, json_t *subplots, enum se
     size_t room = MAX_SUBPLOTS - json_array_size(subplots) - (curve != NULL);
     for (int pass = 0; pass < 2; pass++) {
         for (guint i = 0; i < all->len && room; i++) {
-            const struct series_spec *spec = &((const struct series *)g_ptr_array_index(all, i))->spec;
-            bool is_the_axis = strcmp(spec->metric, series_axis_name(axis)) == 0;
-            if (chosen[i] || spec->axis != axis || is_the_axis || (pass == 0 && layout_seen[spec->layout]))
+            const struct series *series = g_ptr_array_index(all, i);
+            const struct series_spec *spec = &series->spec;
+            if (chosen[i] || spec->axis != axis || counts_its_own_axis(series) ||
+                (pass == 0 && layout_seen[spec->layout]))
                 continue;
             chosen[i] = layout_seen[spec->layout] = true;
             room--;
@@ -110,7 +118,8 @@ static bool add_series_by_rank(struct dataset *dataset, json_t *subplots)
 {
     size_t before = json_array_size(subplots);
     for (guint i = 0; i < dataset->series_names->len && json_array_size(subplots) + 1 < MAX_SUBPLOTS; i++)
-        if (g_str_has_prefix(g_ptr_array_index(dataset->series_names, i), "by_rank."))
+        if (g_str_has_prefix(g_ptr_array_index(dataset->series_names, i), "by_rank.") &&
+            !counts_its_own_axis(g_ptr_array_index(dataset->series, i)))
             add_series(subplots, g_ptr_array_index(dataset->series_names, i));
     return json_array_size(subplots) > before;
 }

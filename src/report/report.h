@@ -14,7 +14,7 @@ struct report_request {
 };
 
 typedef bool report_writer(FILE *out, struct run *run, const struct report_request *request, struct error *err);
-report_writer report_text, report_json, report_csv, report_html;
+report_writer report_text, report_json, report_csv;
 
 /* The kinds that the overview lists, where the run has them. Ended by NULL. */
 extern const char *const report_overview_kinds[];

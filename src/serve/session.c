@@ -302,11 +302,9 @@ double session_poll(struct session *session)
 
 void session_release(struct session *session)
 {
-    for (guint i = 0; i < session->datasets->len; i++) {
-        struct dataset *dataset = g_ptr_array_index(session->datasets, i);
-        for (sqlite3_stmt *query = NULL; dataset && (query = sqlite3_next_stmt(run_db(dataset->run), query));)
-            sqlite3_reset(query);
-    }
+    for (guint i = 0; i < session->datasets->len; i++)
+        if (g_ptr_array_index(session->datasets, i))
+            dataset_release(g_ptr_array_index(session->datasets, i));
 }
 
 json_t *session_describe(struct session *session)

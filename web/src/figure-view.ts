@@ -39,9 +39,9 @@ function readingRow({ label, value, unit, color }: Reading): HTMLElement {
 
 function describe(probe: Probe): HTMLElement[] {
   const sections = probe.panels.map(({ title, hovered, readings }) => {
-    const only = readings.length === 1 && !readings[0]?.label ? readings[0] : undefined;
+    const only = readings.length === 1 && !(hovered && readings[0]?.label) ? readings[0] : undefined;
     const rows = only
-      ? [readingRow({ ...only, label: title })]
+      ? [readingRow({ ...only, label: [title, only.label].filter(Boolean).join(", ") })]
       : [h("div", { className: "heading" }, title), ...readings.map(readingRow)];
     return h("section", { className: hovered ? "hovered" : "" }, ...rows);
   });

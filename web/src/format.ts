@@ -6,6 +6,9 @@ const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const PRECISE = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 4 });
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
+/** Sorts "rank 2" before "rank 10". */
+export const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
+
 const PREFIXES: Record<string, { base: number; names: string[] }> = {
   bytes: { base: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB"] },
   ns: { base: 1000, names: ["ns", "µs", "ms", "s"] },

@@ -9,6 +9,7 @@ import { SourceView } from "./source-view";
 import { Store, type View, type ViewName, Watch } from "./store";
 import { SummaryView } from "./summary-view";
 import { TimeView } from "./time-view";
+import type { RunEntry } from "./types";
 
 const IMPORT_POLL_MS = 100;
 const FOLLOW_POLL_MS = 1000;
@@ -54,8 +55,9 @@ function renderHeader(current: ViewName | undefined): void {
     ...(current ? unfinished.filter((run) => run.version === 0 || run.status === "failed").map(runStatus) : []),
     choices.length > 1 ? select("Run", choices, String(state.run), pick) : h("span", {}, choices[0]?.[1]),
   );
-  const progress = unfinished.map((run) => h("p", {}, h("b", {}, run.name), runStatus(run)));
-  fill(waiting, ...progress, unfinished.length === 0 && button("Open a file", () => files.open(), "folder"));
+  const status = (run: RunEntry) => (run.status === "ready" ? h("progress", { ariaLabel: "Reading" }) : runStatus(run));
+  const progress = session.runs.map((run) => h("p", {}, h("b", {}, run.name), status(run)));
+  fill(waiting, ...progress, progress.length === 0 && button("Open a file", () => files.open(), "folder"));
 }
 
 function render(): void {

@@ -2,6 +2,7 @@
 
 import { fill, h, type Icon, icon } from "./dom";
 import { favouriteEntry } from "./favourites";
+import { NATURAL_ORDER } from "./format";
 import { type Store, type Tab, Watch } from "./store";
 import type { Contents, SeriesInfo, Subplot } from "./types";
 
@@ -25,7 +26,7 @@ const MAX_LISTED = 400;
 function groups(contents: Contents): [heading: string, entries: Entry[]][] {
   const featured = ({ name }: SeriesInfo) => Number(contents.overview.subplots.some(({ metric }) => metric === name));
   const ordered = [...contents.series].sort(
-    (a, b) => featured(b) - featured(a) || a.name.localeCompare(b.name, "en", { numeric: true }),
+    (a, b) => featured(b) - featured(a) || NATURAL_ORDER.compare(a.name, b.name),
   );
   const series = ordered.map(({ name, meaning, layout }): Entry => ({
     name,
@@ -54,6 +55,7 @@ export class MetricList {
   private readonly list = h("div", { className: "entries" });
   readonly element = h("aside", { className: "metrics" }, this.search, this.list);
   private readonly watch = new Watch();
+  private readonly runWatch = new Watch();
 
   constructor(
     private readonly store: Store,
@@ -68,7 +70,9 @@ export class MetricList {
     const { store } = this;
     const contents = store.contents();
     const query = this.search.value.trim().toLowerCase();
-    if (!contents) return;
+    // The first test keeps zooming quick, and the second keeps the list still while a run grows.
+    if (!contents || !this.runWatch.differs(store.state.run, store.dataVersion, store.session.favourites, query))
+      return;
     const listed = groups(contents);
     if (!this.watch.differs(listed, store.session.favourites, query)) return;
 

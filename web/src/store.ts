@@ -104,13 +104,21 @@ export class Store {
   }
 
   async setSession(session: Session): Promise<void> {
-    for (const { id, version } of session.runs) {
-      if (version > 0 && this.loaded.get(id)?.version !== version)
-        this.loaded.set(id, { version, contents: await call("contents", { run: id }) });
-    }
     this.session = session;
-    for (const id of this.loaded.keys()) if (!session.runs.some((run) => run.id === id)) this.loaded.delete(id);
-    const current = session.runs.find((run) => run.id === this.state.run);
+    // A large run takes a moment to index, and the page says so meanwhile.
+    if (this.loaded.size === 0) this.changed();
+    for (const run of session.runs) {
+      const { id, version } = run;
+      if (version === 0 || this.loaded.get(id)?.version === version) continue;
+      // One damaged run must not keep the others from showing.
+      await call("contents", { run: id }).then(
+        (contents) => this.loaded.set(id, { version, contents }),
+        (error: Error) => Object.assign(run, { status: "failed", error: error.message, version: 0 }),
+      );
+    }
+    const { runs } = this.session;
+    for (const id of this.loaded.keys()) if (!runs.some((run) => run.id === id)) this.loaded.delete(id);
+    const current = runs.find((run) => run.id === this.state.run);
     if (!current || (current.status === "failed" && current.version === 0)) this.state.run = this.runs[0]?.id ?? 0;
     this.changed();
   }

@@ -1,7 +1,7 @@
 // A sortable, filterable table of items and their metrics. Shared by the viewer and the static report.
 
 import { button, fill, h } from "./dom";
-import { baseName, capitalized, formatValue } from "./format";
+import { baseName, capitalized, formatValue, NATURAL_ORDER } from "./format";
 import type { Metric, Table } from "./types";
 
 type Row = Table["rows"][number];
@@ -18,7 +18,7 @@ function compareRows(a: Row, b: Row, column: number, direction: number): number 
   // Unknown is neither small nor large: it goes last in both directions.
   if (first === null || second === null) return Number(first === null) - Number(second === null);
   if (typeof first === "number" && typeof second === "number") return direction * (first - second);
-  return direction * String(first).localeCompare(String(second), "en", { numeric: true });
+  return direction * NATURAL_ORDER.compare(String(first), String(second));
 }
 
 export class SortableTable {

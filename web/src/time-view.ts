@@ -14,7 +14,7 @@ import type { Figure, Subplot } from "./types";
 import { fractionOf, ZoomHistory } from "./zoom";
 
 /** Subplots fill the window, within these heights; more of them make the figure scroll. */
-const MIN_SUBPLOT_HEIGHT = 135;
+const MIN_SUBPLOT_HEIGHT = 115;
 const MAX_SUBPLOT_HEIGHT = 460;
 const FRAME_HEIGHT = 70;
 const KEY_PAN = 0.2;

@@ -1,9 +1,7 @@
-/* One static file: the viewer's summary page and its script, with the data and the overview figure inside. */
-#include <stdlib.h>
+#include "serve/report_html.h"
 
 #include "figure/output.h"
 #include "figure/overview.h"
-#include "report/report.h"
 #include "serve/describe.h"
 
 enum { FIGURE_WIDTH = 1220, FIGURE_DENSITY = 2 };
