@@ -1,0 +1,131 @@
+#include "gpu/sass/patch.h"
+
+#include <stdlib.h>
+
+enum { MAX_COPIED = 48, CODE_ALIGNMENT = 128, PREFETCH_PADDING = 8 };
+
+enum role { UNTOUCHED, ENTRY, EXIT, MEMORY };
+
+struct site {
+    enum role role;
+    label start, moved;
+};
+
+enum decoding patch_decode(struct sass instruction, unsigned spaces, struct memory_instruction *memory)
+{
+    enum decoding decoding = access_decode(instruction, memory);
+    if (decoding != DECODED)
+        return decoding;
+    struct memory_instruction all = *memory;
+    memory->access_count = 0;
+    for (unsigned i = 0; i < all.access_count; i++)
+        if (spaces >> all.accesses[i].slot.space & 1)
+            memory->accesses[memory->access_count++] = all.accesses[i];
+    if (memory->access_count && all.is_copy)
+        *memory = all;
+    return memory->access_count ? DECODED : NOT_MEMORY;
+}
+
+static enum role role_of(const struct patch *patch, struct sass instruction, size_t index)
+{
+    struct memory_instruction memory;
+    if (index == 0 && patch->is_kernel)
+        return ENTRY;
+    if (sass_opcode(instruction) == OP_EXIT && patch->plan->accumulators)
+        return EXIT;
+    return patch_decode(instruction, patch->spaces, &memory) == DECODED ? MEMORY : UNTOUCHED;
+}
+
+static bool emit_probe(struct patch *patch, struct program *program, struct sass instruction, const struct site *site)
+{
+    if (site->role == ENTRY)
+        return probe_entry(program, patch->plan, instruction, site->moved);
+    if (site->role == EXIT)
+        return probe_exit(program, patch->plan, instruction, site->moved);
+    struct memory_instruction memory;
+    patch_decode(instruction, patch->spaces, &memory);
+    patch->next_slot += memory.access_count;
+    return probe_memory(program, patch->plan, instruction, site->moved, &memory,
+                        patch->next_slot - memory.access_count);
+}
+
+/* A guarded EXIT is passed far more often than taken, so its probe is entered only when some lane leaves. */
+static unsigned entry_condition(struct sass instruction, const struct site *site)
+{
+    return site->role == EXIT ? sass_get(instruction, F_GUARD) : PT;
+}
+
+/* Leads from the probe of instruction `index` to whatever follows it. */
+static void continue_after(const struct patch *patch, struct program *program, const struct sass *code,
+                           const struct site *sites, size_t count, size_t index)
+{
+    struct stream *hot = &program->streams[HOT];
+    size_t end = index + 1;
+    while (end < count && end - index <= MAX_COPIED && sites[end].role == UNTOUCHED && !patch->pinned[end] &&
+           sass_traits(code[end]) & MOVABLE)
+        end++;
+    if (end == count || sites[end].role == UNTOUCHED || entry_condition(code[end], &sites[end]) != PT) {
+        emit_jump_if_any(hot, PT, program_label_original(program, index + 1));
+        return;
+    }
+    for (size_t i = index + 1; i < end; i++)
+        schedule_original(hot, code[i]);
+    schedule_delay(hot, ALU_LATENCY);
+}
+
+static void divert(struct sass *code, size_t index, const struct site *site, size_t target)
+{
+    unsigned condition = entry_condition(code[index], site);
+    struct sass branch = sass_jump_if_any(condition);
+    if (condition != PT)
+        sass_set(&branch, F_WAIT_MASK, sass_get(code[index], F_WAIT_MASK));
+    sass_set_branch_distance(&branch, (int64_t)target - (int64_t)index - 1);
+    code[index] = branch;
+    if (index > 0)
+        sass_set(&code[index - 1], F_REUSE, 0);
+}
+
+static void pad(struct vector *code)
+{
+    struct sass nop = sass_blank(OP_NOP, FORM_IMMEDIATE_B);
+    for (unsigned i = 0; !code->failed && (i < PREFETCH_PADDING || code->size % CODE_ALIGNMENT); i++)
+        vector_append(code, &nop, sizeof nop);
+}
+
+bool patch_function(struct patch *patch, struct vector *code)
+{
+    size_t count = VECTOR_COUNT(code, struct sass);
+    struct sass *original = VECTOR_ITEMS(code, struct sass);
+    struct site *sites = calloc(count + 1, sizeof *sites);
+    struct program *program = malloc(sizeof *program);
+    bool placed = true;
+    code->size = count * sizeof *original;
+    code->failed |= !sites || !program;
+    if (!code->failed) {
+        program_start(program, survey_scoreboard(&patch->plan->survey));
+        if (probe_needs_all_barriers(patch->plan))
+            survey_complete_barriers(original, count, program->scoreboard);
+        for (size_t i = 0; i < count; i++)
+            sites[i].role = role_of(patch, original[i], i);
+        for (size_t i = 0; placed && i < count; i++) {
+            if (sites[i].role == UNTOUCHED)
+                continue;
+            sites[i].start = program_label(program);
+            sites[i].moved = program_label(program);
+            schedule_label(&program->streams[HOT], sites[i].start);
+            placed = emit_probe(patch, program, original[i], &sites[i]);
+            continue_after(patch, program, original, sites, count, i);
+        }
+        program_link(program, code);
+        pad(code);
+        for (size_t i = 0; placed && !code->failed && i < count; i++) {
+            patch->moved_to[i] = sites[i].role == UNTOUCHED ? i : program_index_of(program, sites[i].moved, count);
+            if (sites[i].role != UNTOUCHED)
+                divert(VECTOR_ITEMS(code, struct sass), i, &sites[i], program_index_of(program, sites[i].start, count));
+        }
+        program_free(program);
+    }
+    free(program);
+    free(sites);
+    return placed;
+}

@@ -1,0 +1,23 @@
+/* Puts probes into one function's code.
+ *
+ * Each probed instruction is replaced by a branch to a probe that is appended to the function, so nothing else moves
+ * and no jump table or return address changes. Where another probed instruction follows in straight code, the
+ * instructions between are copied and the probes run on into each other, rather than going back and forth. */
+#pragma once
+
+#include "gpu/sass/probe.h"
+
+struct patch {
+    const struct probe_plan *plan;
+    unsigned spaces;    /* a mask of those to probe */
+    bool is_kernel;     /* rather than a function that it calls */
+    const bool *pinned; /* for each instruction: a relocation applies to it, so it must not be copied */
+    unsigned next_slot;
+    uint32_t *moved_to; /* set for each instruction: where it is now */
+};
+
+/* Decodes an instruction, and keeps its accesses to `spaces`. A copy keeps both sides or neither. */
+enum decoding patch_decode(struct sass instruction, unsigned spaces, struct memory_instruction *memory);
+
+/* False if a probe found no registers. */
+bool patch_function(struct patch *patch, struct vector *code);

@@ -1,0 +1,111 @@
+#include "gpu/sass/survey.h"
+
+enum {
+    USER_CONSTANT_BANK = 3,
+    GLOBAL_LOAD_COST = 16,
+    COUNTED_COST = 1 << 24, /* DEPBAR.LE counts what is in flight on it, so nothing may be added */
+    MATRIX_OPERAND_REGISTERS = 4,
+    FORM_MATRIX_IN_REGISTERS = 6,
+};
+
+static void note_results(struct survey *survey, struct sass instruction, unsigned traits)
+{
+    unsigned predicates = 0;
+    if (traits & SETS_P)
+        predicates |= 1U << sass_get(instruction, F_PD);
+    if (traits & SETS_P2)
+        predicates |= 1U << sass_get(instruction, F_PD2);
+    if (sass_opcode(instruction) == OP_R2P)
+        predicates |= sass_get(instruction, F_FORM) == FORM_IMMEDIATE_B ? sass_get(instruction, F_IMMEDIATE) : ~0U;
+    predicates &= (1U << PREDICATES) - 1;
+    survey->predicates_written |= predicates;
+    if (traits & LATE_WRITE || sass_get(instruction, F_WRITE_BARRIER) != NO_SCOREBOARD)
+        survey->predicates_written_late |= predicates;
+    if (traits & SETS_UR && sass_get(instruction, F_URD) != URZ)
+        survey->uniforms_written |= UINT64_C(3) << sass_get(instruction, F_URD);
+}
+
+static void note_matrix_registers(struct survey *survey, struct sass instruction)
+{
+    uint64_t accumulator = sass_get(instruction, F_RD), operand = sass_get(instruction, F_RA);
+    if (accumulator < 32)
+        survey->matrix_registers |= ~0U << accumulator;
+    if (operand < 32 && sass_get(instruction, F_FORM) == FORM_MATRIX_IN_REGISTERS)
+        survey->matrix_registers |= ((1U << MATRIX_OPERAND_REGISTERS) - 1) << operand;
+}
+
+static void note_scoreboards(struct survey *survey, struct sass instruction)
+{
+    enum opcode opcode = sass_opcode(instruction);
+    uint64_t written = sass_get(instruction, F_WRITE_BARRIER), read = sass_get(instruction, F_READ_BARRIER);
+    if (written < SCOREBOARDS)
+        survey->scoreboard_cost[written] += opcode == OP_LDG || opcode == OP_LD ? GLOBAL_LOAD_COST : 1;
+    if (read < SCOREBOARDS)
+        survey->scoreboard_cost[read]++;
+    uint64_t counted = sass_get(instruction, F_DEPBAR_SCOREBOARD);
+    if (opcode == OP_DEPBAR && sass_get(instruction, F_DEPBAR_COUNTS) && counted < SCOREBOARDS)
+        survey->scoreboard_cost[counted] |= COUNTED_COST;
+}
+
+static bool may_communicate(struct sass instruction)
+{
+    switch (sass_opcode(instruction)) {
+    case OP_LD:
+    case OP_LDG:
+        return sass_get(instruction, F_ORDER) > ORDER_STRONG_SM;
+    case OP_ATOM:
+    case OP_ATOM_CAS:
+    case OP_ATOMG:
+    case OP_ATOMG_CAS:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void survey_add(struct survey *survey, const struct sass *code, size_t count)
+{
+    for (const struct sass *instruction = code; instruction < code + count; instruction++) {
+        enum opcode opcode = sass_opcode(*instruction);
+        unsigned traits = sass_traits(*instruction);
+        note_results(survey, *instruction, traits);
+        note_scoreboards(survey, *instruction);
+        if (traits & ASYNC_MATRIX)
+            note_matrix_registers(survey, *instruction);
+        /* Every function ends with a branch to itself that never runs. */
+        survey->repeats |= (opcode == OP_BRA && sass_branch_distance(*instruction) < -1) || opcode == OP_BRX ||
+                           opcode == OP_CALL || opcode == OP_CALL_ABSOLUTE || !sass_mnemonic(*instruction);
+        survey->calls_out |= opcode == OP_CALL_ABSOLUTE;
+        survey->reallocates |= opcode == OP_USETMAXREG;
+        survey->slow_math |= (traits & SLOW_MATH) != 0;
+        survey->changes_tensor_maps |= opcode == OP_UTMACCTL && !sass_get(*instruction, F_CONTROL_IS_PREFETCH);
+        survey->may_wait_for_others |= may_communicate(*instruction);
+        survey->reads_user_constants |= sass_reads_bank(*instruction, USER_CONSTANT_BANK);
+    }
+}
+
+unsigned survey_scoreboard(const struct survey *survey)
+{
+    unsigned best = 0;
+    for (unsigned i = 1; i < SCOREBOARDS; i++)
+        if (survey->scoreboard_cost[i] <= survey->scoreboard_cost[best])
+            best = i;
+    return best;
+}
+
+unsigned survey_free_uniform(const struct survey *survey)
+{
+    /* The compiler fills them from the bottom, so if the last is taken there is little hope below. */
+    unsigned last = URZ - 1;
+    return survey->uniforms_written >> last & 1 ? URZ : last;
+}
+
+void survey_complete_barriers(struct sass *code, size_t count, unsigned scoreboard)
+{
+    for (struct sass *instruction = code; instruction < code + count; instruction++) {
+        unsigned traits = sass_traits(*instruction);
+        struct field barrier = traits & LATE_WRITE ? F_WRITE_BARRIER : F_READ_BARRIER;
+        if (traits & (LATE_WRITE | LATE_READ) && sass_get(*instruction, barrier) == NO_SCOREBOARD)
+            sass_set(instruction, barrier, scoreboard);
+    }
+}

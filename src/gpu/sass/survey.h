@@ -1,0 +1,34 @@
+/* What a kernel's code, with all the functions that it calls, leaves free for probes. */
+#pragma once
+
+#include <stddef.h>
+
+#include "gpu/sass/encoding.h"
+
+struct survey {
+    unsigned predicates_written;      /* a mask */
+    unsigned predicates_written_late; /* by instructions of variable latency */
+    uint64_t uniforms_written;
+    uint32_t matrix_registers; /* of the lowest 32, those that the tensor cores may be using at any time */
+    unsigned scoreboard_cost[SCOREBOARDS];
+    bool repeats;              /* a thread may run an instruction many times */
+    bool calls_out;            /* to code that knows nothing of the probes' registers */
+    bool reallocates;          /* registers, with setmaxnreg */
+    bool slow_math;            /* see SLOW_MATH */
+    bool changes_tensor_maps;  /* or may see them change */
+    bool may_wait_for_others;  /* it has atomics or volatile loads, from which blocks can build a barrier */
+    bool reads_user_constants; /* __constant__ variables */
+};
+
+/* Adds a function to a survey that starts zeroed. */
+void survey_add(struct survey *survey, const struct sass *code, size_t count);
+
+/* The scoreboard on which probes will least often have to wait for the program's own loads. */
+unsigned survey_scoreboard(const struct survey *survey);
+
+/* A uniform register that the program never writes, or URZ. */
+unsigned survey_free_uniform(const struct survey *survey);
+
+/* The compiler leaves the barrier off an instruction whose completion a later one in the same queue implies. This gives
+ * every such instruction one, so that waiting on all scoreboards really leaves nothing in flight. */
+void survey_complete_barriers(struct sass *code, size_t count, unsigned scoreboard);
