@@ -22,7 +22,8 @@ else()
                  "GPU run files and saved records can still be read.")
 endif()
 
-# Runs nvcc on one source file: memlens_nvcc(OUTPUT SOURCE [FLAGS...]). OUTPUT is part of the default build.
+# Runs nvcc on one source file: memlens_nvcc(OUTPUT SOURCE [FLAGS...]). OUTPUT is part of the default build,
+# through a target whose name is left in NVCC_TARGET.
 function(memlens_nvcc output source)
   get_filename_component(source ${source} ABSOLUTE)
   get_filename_component(folder ${output} DIRECTORY)
@@ -34,4 +35,5 @@ function(memlens_nvcc output source)
             -MD -MF ${CMAKE_CURRENT_BINARY_DIR}/${target}.d -o ${output} ${source} ${ARGN}
     COMMENT "Building CUDA ${name}" VERBATIM)
   add_custom_target(${target} ALL DEPENDS ${output})
+  set(NVCC_TARGET ${target} PARENT_SCOPE)
 endfunction()

@@ -34,7 +34,8 @@ static int *map_columns(struct diff *diff, const struct table *table)
     for (size_t i = 0; i < table_width(table); i++) {
         const struct metric *metric = table_column(table, i);
         columns[i] = metric->kind == METRIC_LABEL ? -1 : find_exactly(diff, metric->name);
-        if (columns[i] >= 0 && strcmp(((const struct metric *)diff->metrics->pdata[columns[i]])->unit, metric->unit) != 0) {
+        if (columns[i] >= 0 &&
+            strcmp(((const struct metric *)diff->metrics->pdata[columns[i]])->unit, metric->unit) != 0) {
             columns[i] = -1;
         } else if (columns[i] < 0 && metric->kind != METRIC_LABEL) {
             columns[i] = (int)diff->metrics->len;
@@ -103,11 +104,13 @@ static void match_rows(struct diff *diff, struct side *sides, bool without_folde
         const char *key = key_of(sides[DIFF_A].names->pdata[a], without_folder);
         GQueue *own = g_hash_table_lookup(in_a, key);
         GQueue *others = g_hash_table_lookup(in_b, key);
-        if (!sides[DIFF_A].values->pdata[a] || !others || others->length == 0 || (without_folder && own->length + others->length > 2))
+        if (!sides[DIFF_A].values->pdata[a] || !others || others->length == 0 ||
+            (without_folder && own->length + others->length > 2))
             continue;
         guint b = GPOINTER_TO_UINT(g_queue_pop_head(others));
-        struct diff_row row = {g_strdup(sides[DIFF_B].names->pdata[b]),
-                               {g_steal_pointer(&sides[DIFF_A].values->pdata[a]), g_steal_pointer(&sides[DIFF_B].values->pdata[b])}};
+        struct diff_row row = {
+            g_strdup(sides[DIFF_B].names->pdata[b]),
+            {g_steal_pointer(&sides[DIFF_A].values->pdata[a]), g_steal_pointer(&sides[DIFF_B].values->pdata[b])}};
         g_array_append_val(diff->rows, row);
     }
 }
@@ -206,7 +209,8 @@ double diff_percent(double a, double b)
 bool diff_limit_parse(struct diff_limit *limit, const char *text, struct error *err)
 {
     const char *sign = text + strcspn(text, "<>");
-    *limit = (struct diff_limit){.metric = g_strstrip(g_strndup(text, (size_t)(sign - text))), .is_upper = *sign == '>'};
+    *limit =
+        (struct diff_limit){.metric = g_strstrip(g_strndup(text, (size_t)(sign - text))), .is_upper = *sign == '>'};
     if (*sign && *limit->metric) {
         limit->is_inclusive = sign[1] == '=';
         const char *number = sign + 1 + limit->is_inclusive;
@@ -221,7 +225,8 @@ bool diff_limit_parse(struct diff_limit *limit, const char *text, struct error *
         if (is_number && end[*end == '%'] == '\0')
             return true;
     }
-    return error_set(err, "cannot read the limit '%s'; write it in quotes, as 'reads>+5%%', 'reads>+1000' or 'reads>1e6'", text);
+    return error_set(
+        err, "cannot read the limit '%s'; write it in quotes, as 'reads>+5%%', 'reads>+1000' or 'reads>1e6'", text);
 }
 
 double diff_limit_measure(const struct diff_limit *limit, const struct metric *metric, double a, double b)
@@ -233,5 +238,6 @@ double diff_limit_measure(const struct diff_limit *limit, const struct metric *m
 
 bool diff_limit_is_broken(const struct diff_limit *limit, double measure)
 {
-    return (limit->is_upper ? measure > limit->bound : measure < limit->bound) || (limit->is_inclusive && measure == limit->bound);
+    return (limit->is_upper ? measure > limit->bound : measure < limit->bound) ||
+           (limit->is_inclusive && measure == limit->bound);
 }

@@ -20,8 +20,8 @@ struct diff {
 
 /*
  * Rows are matched by name, and rows of one name in their order. Source lines also match across folders, if the file's
- * name is enough to tell. The columns are the numbers of either run; one whose unit differs between them is unknown in B.
- * Check run_ok on both runs when done.
+ * name is enough to tell. The columns are the numbers of either run; one whose unit differs between them is unknown in
+ * B. Check run_ok on both runs when done.
  */
 struct diff *diff_new(struct run *const runs[DIFF_SIDES], const char *kind);
 void diff_free(struct diff *diff);

@@ -64,6 +64,37 @@ char *text_demangle(const char *symbol)
     return name ? name : g_strdup(symbol);
 }
 
+/* Replaces what stands between each outermost `open` and its `close` with "..". */
+static char *without_brackets(const char *name, char open, char close)
+{
+    GString *out = g_string_new(NULL);
+    int depth = 0;
+    for (; *name; name++) {
+        if (*name == close && depth > 0 && --depth == 0)
+            g_string_append(out, "..");
+        if (depth == 0)
+            g_string_append_c(out, *name);
+        depth += *name == open;
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *text_shorten(const char *name, long width)
+{
+    if (g_utf8_strlen(name, -1) <= width)
+        return g_strdup(name);
+    g_autofree char *no_arguments = without_brackets(name + (g_str_has_prefix(name, "void ") ? 5 : 0), '(', ')');
+    if (g_utf8_strlen(no_arguments, -1) <= width)
+        return g_steal_pointer(&no_arguments);
+    g_autofree char *bare = without_brackets(no_arguments, '<', '>');
+    long length = g_utf8_strlen(bare, -1);
+    if (length <= width)
+        return g_steal_pointer(&bare);
+    long head = width / 3, tail = width - head - 2;
+    g_autofree char *start = g_utf8_substring(bare, 0, head);
+    return g_strconcat(start, "..", g_utf8_offset_to_pointer(bare, length - tail), NULL);
+}
+
 void text_write_csv(FILE *out, const char *text)
 {
     g_autofree char *guarded = *text && strchr("=+-@\t\r", *text) ? g_strconcat("'", text, NULL) : NULL;

@@ -21,5 +21,8 @@ char *text_count(long long count);
 /* The C++ name behind a symbol, or a copy of a symbol that is not mangled. */
 char *text_demangle(const char *symbol);
 
+/* A name cut to `width` characters where it tells least: in a C++ name, the arguments go first. The caller frees it. */
+char *text_shorten(const char *name, long width);
+
 /* Writes one CSV field. Text that a spreadsheet would run as a formula gets a leading apostrophe. */
 void text_write_csv(FILE *out, const char *text);

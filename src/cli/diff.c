@@ -31,8 +31,8 @@ static char *percent_text(double a, double b)
     return isfinite(percent) ? g_strdup_printf("%+.1f%%", percent) : g_strdup(isnan(percent) ? "" : "from 0");
 }
 
-static void add_change(struct grid *grid, const struct comparison *comparison, const char *kind, const struct diff_row *row,
-                       const struct metric *metric, const double *values, bool is_first)
+static void add_change(struct grid *grid, const struct comparison *comparison, const char *kind,
+                       const struct diff_row *row, const struct metric *metric, const double *values, bool is_first)
 {
     grid_add_row(grid);
     const char *only_in = !row->values[DIFF_A] ? "B" : !row->values[DIFF_B] ? "A" : NULL;
@@ -40,7 +40,7 @@ static void add_change(struct grid *grid, const struct comparison *comparison, c
         grid_set_text(grid, "kind", kind);
         grid_set_text(grid, "name", row->name);
     } else if (strcmp(kind, "run") != 0) {
-        g_autofree char *shortened = text_table_shorten(row->name, NAME_WIDTH);
+        g_autofree char *shortened = text_shorten(row->name, NAME_WIDTH);
         g_autofree char *name = only_in ? g_strdup_printf("%s (only in %s)", shortened, only_in) : g_strdup(shortened);
         grid_set_text(grid, kind, is_first ? name : "");
     }
@@ -86,7 +86,8 @@ static size_t add_table(struct grid *grid, const struct comparison *comparison, 
         size_t changes = 0;
         for (int i = 0; i < (int)diff->metrics->len && is_matched(comparison, row); i++) {
             double values[DIFF_SIDES] = {diff_value(diff, row, DIFF_A, i), diff_value(diff, row, DIFF_B, i)};
-            if (!wanted[i] || (isnan(values[DIFF_A]) && isnan(values[DIFF_B])) || (is_text && values[DIFF_A] == values[DIFF_B]))
+            if (!wanted[i] || (isnan(values[DIFF_A]) && isnan(values[DIFF_B])) ||
+                (is_text && values[DIFF_A] == values[DIFF_B]))
                 continue;
             if (!is_text || rows < comparison->top)
                 add_change(grid, comparison, kind, row, diff->metrics->pdata[i], values, changes == 0);
@@ -149,7 +150,8 @@ static void print_comparison(const struct comparison *comparison)
     grid_free(grid);
 }
 
-static void explain_broken(const char *text, const struct diff_row *row, const struct metric *metric, double a, double b)
+static void explain_broken(const char *text, const struct diff_row *row, const struct metric *metric, double a,
+                           double b)
 {
     g_autofree char *name = text_printable(row->name);
     g_autofree char *percent = percent_text(a, b);
@@ -157,7 +159,8 @@ static void explain_broken(const char *text, const struct diff_row *row, const s
 }
 
 /* A limit that cannot be checked must not pass. */
-static int check_limit(const struct comparison *comparison, const struct diff *diff, const char *text, struct error *err)
+static int check_limit(const struct comparison *comparison, const struct diff *diff, const char *text,
+                       struct error *err)
 {
     struct diff_limit limit;
     diff_limit_parse(&limit, text, err);
@@ -170,10 +173,12 @@ static int check_limit(const struct comparison *comparison, const struct diff *d
         double a = diff_value(diff, row, DIFF_A, column);
         double b = diff_value(diff, row, DIFF_B, column);
         double measure = diff_limit_measure(&limit, diff->metrics->pdata[column], a, b);
-        if (!is_matched(comparison, row) || (isnan(measure) && (!row->values[DIFF_A] || !row->values[DIFF_B] || isnan(a) == isnan(b))))
+        if (!is_matched(comparison, row) ||
+            (isnan(measure) && (!row->values[DIFF_A] || !row->values[DIFF_B] || isnan(a) == isnan(b))))
             continue;
         if (isnan(measure)) {
-            error_format(err, "cannot check %s: only one of the runs has %s, in the same unit, for %s", text, name, row->name);
+            error_format(err, "cannot check %s: only one of the runs has %s, in the same unit, for %s", text, name,
+                         row->name);
             return EXIT_TROUBLE;
         }
         checked++;
@@ -202,8 +207,10 @@ static int check_limits(const struct comparison *comparison, const json_t *optio
     diff_free(diff);
     for (int side = DIFF_A; side < DIFF_SIDES && status == EXIT_SUCCESS; side++) {
         if (!run_complete(comparison->runs[side]) && !options_given(options, "allow-incomplete")) {
-            error_format(err, "the limits hold, but %s is incomplete (`memlens report` says why); --allow-incomplete accepts that",
-                         run_path(comparison->runs[side]));
+            error_format(
+                err,
+                "the limits hold, but %s is incomplete (`memlens report` says why); --allow-incomplete accepts that",
+                run_path(comparison->runs[side]));
             status = EXIT_TROUBLE;
         }
     }
@@ -228,19 +235,22 @@ static bool check_request(const struct comparison *comparison, const json_t *opt
             return error_set(err, "neither run has the metric '%s'; --format csv shows those they have", *name);
     }
     struct error unused;
-    return report_has_kind(comparison->runs[DIFF_A], comparison->by, &unused) || report_has_kind(comparison->runs[DIFF_B], comparison->by, err);
+    return report_has_kind(comparison->runs[DIFF_A], comparison->by, &unused) ||
+           report_has_kind(comparison->runs[DIFF_B], comparison->by, err);
 }
 
 static int run_diff(json_t *options, char **operands, struct error *err)
 {
     g_autofree const char **metrics = options_list(options, "metric");
-    struct comparison comparison = {.by = options_text(options, "by", NULL), .match = options_text(options, "match", NULL),
-                                    .metrics = metrics, .top = DEFAULT_ROWS};
+    struct comparison comparison = {.by = options_text(options, "by", NULL),
+                                    .match = options_text(options, "match", NULL),
+                                    .metrics = metrics,
+                                    .top = DEFAULT_ROWS};
     int status = EXIT_TROUBLE;
     if (grid_format_find(options_text(options, "format", "text"), &comparison.format, err) &&
         options_number(options, "top", 0, G_MAXINT32, &comparison.top, err) &&
-        (comparison.runs[DIFF_A] = run_open(operands[DIFF_A], err)) && (comparison.runs[DIFF_B] = run_open(operands[DIFF_B], err)) &&
-        check_request(&comparison, options, err)) {
+        (comparison.runs[DIFF_A] = run_open(operands[DIFF_A], err)) &&
+        (comparison.runs[DIFF_B] = run_open(operands[DIFF_B], err)) && check_request(&comparison, options, err)) {
         comparison.top = comparison.top ? comparison.top : G_MAXINT32;
         print_comparison(&comparison);
         status = check_limits(&comparison, options, err);
@@ -265,7 +275,8 @@ const struct verb diff_verb = {
             {"metric", 'm', "NAME", "only this metric; may be repeated"},
             {"format", 0, "FORMAT", "text (the default), json or csv"},
             {"top", 0, "N", "rows in a table of the text: " G_STRINGIFY(DEFAULT_ROWS) " by default, 0 for all"},
-            {"fail-if", 0, "LIMIT", "exit with 1 if the totals, or any row of --by, do this: 'reads>+5%'; may be repeated"},
+            {"fail-if", 0, "LIMIT",
+             "exit with 1 if the totals, or any row of --by, do this: 'reads>+5%'; may be repeated"},
             {"allow-incomplete", 0, NULL, "let the limits pass although a run is incomplete"},
             {0},
         },

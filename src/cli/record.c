@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/profilers.h"
 #include "cli/verb.h"
+#include "gpu/host/installation.h"
+#include "gpu/host/program.h"
 #include "record/record.h"
 #include "report/report.h"
 
@@ -19,11 +21,21 @@ static bool takes_option(const struct profiler *profiler, const char *name)
     return found;
 }
 
-static const struct profiler *choose_profiler(json_t *options, struct error *err)
+static const char *default_profiler(const char *program)
 {
-    const struct profiler *profiler = profiler_find(options_text(options, "profiler", "cpu-memory"), err);
+    struct error no_gpu;
+    g_autofree char *path = g_find_program_in_path(program);
+    return path && gpu_check(&no_gpu) && gpu_program_may_use(path) ? "gpu-memory" : "cpu-memory";
+}
+
+static const struct profiler *choose_profiler(json_t *options, const char *program, struct error *err)
+{
+    const char *named = options_text(options, "profiler", NULL);
+    const struct profiler *profiler = profiler_find(named ? named : default_profiler(program), err);
     if (!profiler)
         return NULL;
+    if (!named && !options_given(options, "quiet"))
+        text_message("recording with %s; -p chooses another profiler", profiler->name);
     const char *name;
     json_t *values;
     json_object_foreach (options, name, values) {
@@ -37,7 +49,7 @@ static const struct profiler *choose_profiler(json_t *options, struct error *err
 
 static int run_record(json_t *options, char **operands, struct error *err)
 {
-    const struct profiler *profiler = choose_profiler(options, err);
+    const struct profiler *profiler = choose_profiler(options, operands[0], err);
     if (!profiler)
         return EXIT_USAGE;
     int status;

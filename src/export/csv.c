@@ -34,7 +34,8 @@ static void write_rows(FILE *out, struct source *sources, guint count)
         fprintf(out, "%" PRId64, x);
         for (struct source *source = sources; source < sources + count; source++) {
             bool is_here = source->has_sample && source->reader->x_end == x;
-            export_write_values(out, is_here ? source->reader->values : NULL, source->order, source->series->row_count, "");
+            export_write_values(out, is_here ? source->reader->values : NULL, source->order, source->series->row_count,
+                                "");
             if (is_here)
                 source->has_sample = series_reader_next(source->reader);
         }
@@ -59,7 +60,8 @@ bool export_csv(FILE *out, struct run *run, const struct export_request *request
     g_autofree struct source *sources = g_new(struct source, list->len);
     fputs(series_axis_name(first->spec.axis), out);
     for (guint i = 0; i < list->len; i++) {
-        sources[i] = (struct source){list->pdata[i], series_reader_new(run, list->pdata[i]), series_row_order(list->pdata[i])};
+        sources[i] =
+            (struct source){list->pdata[i], series_reader_new(run, list->pdata[i]), series_row_order(list->pdata[i])};
         sources[i].has_sample = series_reader_next(sources[i].reader);
         write_header(out, run, &sources[i], list->len == 1);
     }

@@ -54,7 +54,8 @@ char *export_series_name(struct run *run, const struct series *series)
     g_autoptr(GString) name = g_string_new(series->spec.metric);
     item_id item = series->spec.item;
     for (int depth = 0; depth < MAX_OWNER_DEPTH && item > RUN_TOTALS; depth++) {
-        sqlite3_stmt *query = run_statement(run, "SELECT coalesce(name, kind || ' ' || id), parent FROM items WHERE id = ?");
+        sqlite3_stmt *query =
+            run_statement(run, "SELECT coalesce(name, kind || ' ' || id), parent FROM items WHERE id = ?");
         sqlite3_bind_int64(query, 1, item);
         if (!run_step(run, query))
             break;

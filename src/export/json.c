@@ -68,7 +68,8 @@ static void write_series(FILE *out, struct run *run, const struct series *series
 bool export_json(FILE *out, struct run *run, const struct export_request *request, struct error *err)
 {
     g_autofree char *profiler = run_fact(run, "profiler");
-    json_auto_t *head = json_pack("{ss? sb so}", "profiler", profiler, "complete", run_complete(run), "gaps", report_gaps(run));
+    json_auto_t *head =
+        json_pack("{ss? sb so}", "profiler", profiler, "complete", run_complete(run), "gaps", report_gaps(run));
     fputc('{', out);
     json_dumpf(head, out, JSON_EMBED);
     if ((request->table.by || !request->table.metrics) && !write_tables(out, run, &request->table, err))

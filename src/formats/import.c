@@ -14,7 +14,8 @@
 #include "record/recording.h"
 
 #define FACT_PATHS "import.paths"     /* a hash of the paths named */
-#define FACT_SETTLED "import.settled" /* a hash of every file's name, and the size and time of all but a growing one */
+#define FACT_SETTLED "import.settled" /* a hash of every file's name, and the size and time of all but a growing one \
+                                       */
 #define FACT_GROWN "import.grown"     /* the growing file's size and time */
 #define FACT_RESUME "import.resume"   /* a mark in it, and a hash of the bytes that end there */
 

@@ -19,6 +19,9 @@
 #define GPU_TRACE_VARIABLE "MEMLENS_GPU_TRACE"          /* gpu-stalls: kernel times too */
 #define GPU_DEVICE_VARIABLE "MEMLENS_GPU_DEVICE"        /* gpu-stalls: this device only */
 
+#define GPU_SPACES_VARIABLE "MEMLENS_GPU_SPACES" /* gpu-memory: a mask by enum memory_space */
+#define GPU_KEEP_OCCUPANCY_VARIABLE "MEMLENS_GPU_KEEP_OCCUPANCY"
+
 /* Both the command and the guest may have to say this. */
 #define GPU_COUNTERS_FIX \
     "run as root or with CAP_SYS_ADMIN, or have the nvidia module loaded with NVreg_RestrictProfilingToAdminUsers=0"

@@ -5,7 +5,8 @@
 #include "merge/merger.h"
 
 static const char *const kinds_kept_by_rank[] = {"kernel", "function", "level", "range", NULL};
-static const char *const kinds_only_pooled[] = {"instruction", "line", "call_site", "transfer", "stall", "event", "config", NULL};
+static const char *const kinds_only_pooled[] = {"instruction", "line",  "call_site", "transfer",
+                                                "stall",       "event", "config",    NULL};
 
 /* What an item of the rank has become. Either may be 0. */
 struct place {
@@ -17,8 +18,8 @@ struct copier {
     struct run *out, *in;
     struct merge_pool *pool;
     struct merge_rank *rank;
-    GHashTable *places;            /* struct place, by the rank's item */
-    GHashTable *metrics, *files;   /* the merged run's ids, by the rank's */
+    GHashTable *places;          /* struct place, by the rank's item */
+    GHashTable *metrics, *files; /* the merged run's ids, by the rank's */
 };
 
 static int64_t mapped(GHashTable *ids, int64_t id)
@@ -48,7 +49,8 @@ static void copy_metrics(struct copier *copier)
             continue;
         if (!run_metric(copier->out, metric->name))
             run_define_metric(copier->out, metric);
-        g_hash_table_insert(copier->metrics, GSIZE_TO_POINTER(id), GSIZE_TO_POINTER(run_metric_id(copier->out, metric->name)));
+        g_hash_table_insert(copier->metrics, GSIZE_TO_POINTER(id),
+                            GSIZE_TO_POINTER(run_metric_id(copier->out, metric->name)));
     }
 }
 
@@ -56,7 +58,8 @@ static void copy_files(struct copier *copier)
 {
     sqlite3_stmt *query = run_statement(copier->in, "SELECT id, path, sha256, text FROM files WHERE path NOT NULL");
     while (run_step(copier->in, query)) {
-        int64_t id = run_add_file(copier->out, text_at(query, 1), (const char *)sqlite3_column_text(query, 2), (const char *)sqlite3_column_text(query, 3));
+        int64_t id = run_add_file(copier->out, text_at(query, 1), (const char *)sqlite3_column_text(query, 2),
+                                  (const char *)sqlite3_column_text(query, 3));
         g_hash_table_insert(copier->files, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0)), GSIZE_TO_POINTER(id));
     }
 }
@@ -65,7 +68,8 @@ enum { ITEM_ID, ITEM_KIND, ITEM_PARENT, ITEM_NAME, ITEM_POSITION, ITEM_FILE, ITE
 
 static void copy_site(const struct copier *copier, item_id item, sqlite3_stmt *row)
 {
-    sqlite3_stmt *insert = run_statement(copier->out, "INSERT INTO sites (item, position, file, line) VALUES (?, ?, nullif(?, 0), ?)");
+    sqlite3_stmt *insert =
+        run_statement(copier->out, "INSERT INTO sites (item, position, file, line) VALUES (?, ?, nullif(?, 0), ?)");
     sqlite3_bind_int64(insert, 1, item);
     sqlite3_bind_int64(insert, 2, sqlite3_column_int64(row, ITEM_POSITION));
     sqlite3_bind_int64(insert, 3, mapped(copier->files, sqlite3_column_int64(row, ITEM_FILE)));
@@ -81,7 +85,8 @@ static struct place copy_item(const struct copier *copier, sqlite3_stmt *row)
     struct place place = {0};
     bool is_kept_by_rank = g_strv_contains(kinds_kept_by_rank, kind);
     if (parent.pooled && (is_kept_by_rank || g_strv_contains(kinds_only_pooled, kind))) {
-        place.pooled = merge_pool_item(copier->pool, kind, parent.pooled, name, sqlite3_column_int64(row, ITEM_POSITION), &place.is_new);
+        place.pooled = merge_pool_item(copier->pool, kind, parent.pooled, name,
+                                       sqlite3_column_int64(row, ITEM_POSITION), &place.is_new);
         g_autofree char *own_kind = is_kept_by_rank ? g_strconcat("rank_", kind, NULL) : NULL;
         place.own = own_kind ? run_add_item(copier->out, own_kind, copier->rank->item, name) : 0;
     } else {
@@ -99,11 +104,13 @@ static void copy_items(struct copier *copier)
 {
     struct place totals = {RUN_TOTALS, copier->rank->item, true};
     g_hash_table_insert(copier->places, GSIZE_TO_POINTER(RUN_TOTALS), g_memdup2(&totals, sizeof totals));
-    sqlite3_stmt *query = run_statement(copier->in, "SELECT id, kind, parent, name, position, file, line FROM items "
-                                                    "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id != 1 ORDER BY id");
+    sqlite3_stmt *query =
+        run_statement(copier->in, "SELECT id, kind, parent, name, position, file, line FROM items "
+                                  "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id != 1 ORDER BY id");
     while (run_step(copier->in, query) && run_ok(copier->out, &(struct error){""})) {
         struct place place = copy_item(copier, query);
-        g_hash_table_insert(copier->places, GSIZE_TO_POINTER(sqlite3_column_int64(query, ITEM_ID)), g_memdup2(&place, sizeof place));
+        g_hash_table_insert(copier->places, GSIZE_TO_POINTER(sqlite3_column_int64(query, ITEM_ID)),
+                            g_memdup2(&place, sizeof place));
     }
 }
 
@@ -143,14 +150,17 @@ static void copy_spans(const struct copier *copier)
     sqlite3_stmt *query = run_statement(copier->in, "SELECT id, name, axis FROM tracks ORDER BY id");
     while (run_step(copier->in, query)) {
         g_autofree char *name = g_strdup_printf("rank %" PRId64 ": %s", copier->rank->number, text_at(query, 1));
-        g_hash_table_insert(tracks, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0)), GSIZE_TO_POINTER(run_add_track(copier->out, name, text_at(query, 2))));
+        g_hash_table_insert(tracks, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0)),
+                            GSIZE_TO_POINTER(run_add_track(copier->out, name, text_at(query, 2))));
     }
-    query = run_statement(copier->in, "SELECT item, track, start, stop, axis = 'ns' FROM spans CROSS JOIN tracks ON id = track");
+    query = run_statement(copier->in,
+                          "SELECT item, track, start, stop, axis = 'ns' FROM spans CROSS JOIN tracks ON id = track");
     while (run_step(copier->in, query)) {
         item_id item = place_of(copier, sqlite3_column_int64(query, 0)).own;
         int64_t shift = sqlite3_column_int(query, 4) ? copier->rank->shift_ns : 0;
         if (item)
-            run_set_span(copier->out, item, mapped(tracks, sqlite3_column_int64(query, 1)), shifted(query, 2, shift), shifted(query, 3, shift));
+            run_set_span(copier->out, item, mapped(tracks, sqlite3_column_int64(query, 1)), shifted(query, 2, shift),
+                         shifted(query, 3, shift));
     }
 }
 
@@ -188,8 +198,12 @@ static void copy_notes(const struct copier *copier)
     query = run_statement(copier->in, "SELECT item, weight, text FROM findings");
     while (run_step(copier->in, query)) {
         struct place place = place_of(copier, sqlite3_column_int64(query, 0));
-        run_add_finding(copier->out, place.pooled > RUN_TOTALS ? place.pooled : place.own ? place.own : copier->rank->item,
-                        sqlite3_column_double(query, 1), "Rank %" PRId64 ": %s", copier->rank->number, text_at(query, 2));
+        run_add_finding(copier->out,
+                        place.pooled > RUN_TOTALS ? place.pooled
+                        : place.own               ? place.own
+                                                  : copier->rank->item,
+                        sqlite3_column_double(query, 1), "Rank %" PRId64 ": %s", copier->rank->number,
+                        text_at(query, 2));
     }
 }
 

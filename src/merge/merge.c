@@ -72,7 +72,8 @@ static bool add_rank(struct merger *merger, struct run *run, const char *path, s
         return error_set(err, "%s is a merged run; merge the ranks' own files", path);
     keep_common_facts(merger, facts);
     if (!json_object_get(merger->common_facts, "profiler") && merger->ranks->len > 0)
-        return error_set(err, "%s and %s come from different profilers", g_array_index(merger->ranks, struct merge_rank, 0).path, path);
+        return error_set(err, "%s and %s come from different profilers",
+                         g_array_index(merger->ranks, struct merge_rank, 0).path, path);
     int64_t clock_error = number_fact(facts, "clock_error_ns", MAX_TIME_NS, MERGE_UNKNOWN);
     struct merge_rank rank = {
         .path = path,
@@ -115,7 +116,8 @@ static void note_missing(struct merger *merger, int64_t first, int64_t end)
     if (end - first == 1)
         run_add_gap(merger->out, RUN_TOTALS, 0, "rank %" PRId64 " has no usable file", first);
     else if (end > first)
-        run_add_gap(merger->out, RUN_TOTALS, 0, "ranks %" PRId64 " to %" PRId64 " have no usable files", first, end - 1);
+        run_add_gap(merger->out, RUN_TOTALS, 0, "ranks %" PRId64 " to %" PRId64 " have no usable files", first,
+                    end - 1);
 }
 
 /* Runs that no launcher numbered are numbered in the order given. */
@@ -130,10 +132,12 @@ static bool number_ranks(struct merger *merger, struct error *err)
         return true;
     }
     if (ranks[0].number == NO_RANK)
-        return error_set(err, "%s has a rank and %s has none, so they are not of one job", ranks[count - 1].path, ranks[0].path);
+        return error_set(err, "%s has a rank and %s has none, so they are not of one job", ranks[count - 1].path,
+                         ranks[0].path);
     for (guint i = 0; i < count; i++) {
         if (i > 0 && ranks[i].number == ranks[i - 1].number)
-            return error_set(err, "%s and %s are both rank %" PRId64 "; merge the files of one job at a time", ranks[i - 1].path, ranks[i].path, ranks[i].number);
+            return error_set(err, "%s and %s are both rank %" PRId64 "; merge the files of one job at a time",
+                             ranks[i - 1].path, ranks[i].path, ranks[i].number);
         note_missing(merger, i > 0 ? ranks[i - 1].number + 1 : 0, ranks[i].number);
     }
     note_missing(merger, ranks[count - 1].number + 1, merger->world_size);
@@ -146,7 +150,8 @@ static bool align_on_mark(struct merger *merger, struct error *err)
     int64_t latest = INT64_MIN;
     for (guint i = 0; i < merger->ranks->len; i++) {
         if (ranks[i].mark_ns == MERGE_UNKNOWN)
-            return error_set(err, "%s has no NVTX mark or range '%s'; `memlens report --by mark` lists its marks", ranks[i].path, merger->request->mark);
+            return error_set(err, "%s has no NVTX mark or range '%s'; `memlens report --by mark` lists its marks",
+                             ranks[i].path, merger->request->mark);
         latest = MAX(latest, ranks[i].mark_ns);
     }
     for (guint i = 0; i < merger->ranks->len; i++) {
@@ -171,12 +176,15 @@ static void align_on_clocks(struct merger *merger)
     double worst = 0;
     for (guint i = 0; i < merger->ranks->len; i++) {
         ranks[i].shift_ns = MIN(ranks[i].start_unix_ns - first.start_unix_ns, MAX_SHIFT_NS);
-        ranks[i].clock_error_ns = g_strcmp0(ranks[i].host, first.host) == 0 ? 0 : ranks[i].clock_error_ns + first.clock_error_ns;
+        ranks[i].clock_error_ns =
+            g_strcmp0(ranks[i].host, first.host) == 0 ? 0 : ranks[i].clock_error_ns + first.clock_error_ns;
         worst = isnan(ranks[i].clock_error_ns) || isnan(worst) ? NAN : fmax(worst, ranks[i].clock_error_ns);
     }
     run_set_fact(merger->out, "start_unix_ns", "%" PRId64, first.start_unix_ns);
     if (isnan(worst))
-        run_set_fact(merger->out, "alignment", "on wall clocks, which are not all synchronised and may be off by any amount; --mark aligns on an NVTX mark");
+        run_set_fact(merger->out, "alignment",
+                     "on wall clocks, which are not all synchronised and may be off by any amount; --mark aligns on an "
+                     "NVTX mark");
     else if (worst == 0)
         run_set_fact(merger->out, "alignment", "on the wall clock of their one host, exactly");
     else

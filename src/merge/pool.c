@@ -45,7 +45,8 @@ struct merge_pool *merge_pool_new(struct run *out)
 {
     struct merge_pool *pool = g_new(struct merge_pool, 1);
     *pool = (struct merge_pool){out, g_ptr_array_new_with_free_func(free_pooled),
-                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_hash_table_new(NULL, NULL), g_string_new(NULL)};
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                g_hash_table_new(NULL, NULL), g_string_new(NULL)};
     add_pooled(pool, RUN_TOTALS, false);
     return pool;
 }
@@ -98,7 +99,9 @@ static double combined(const struct pooled_value *value, const struct metric *me
         return value->min == value->max ? value->min : NAN;
     if (metric->combine == COMBINE_SUM || g_str_has_suffix(metric->name, "working_set_bytes"))
         return value->sum;
-    return metric->combine == COMBINE_MAX ? value->max : metric->combine == COMBINE_MEAN ? value->sum / (double)value->count : NAN;
+    return metric->combine == COMBINE_MAX    ? value->max
+           : metric->combine == COMBINE_MEAN ? value->sum / (double)value->count
+                                             : NAN;
 }
 
 static void add_imbalance_row(struct run *out, const struct pooled_value *value, const struct metric *metric)
@@ -113,8 +116,8 @@ static void add_imbalance_row(struct run *out, const struct pooled_value *value,
     run_set_number(out, item, "rank_mean", mean);
     run_set_number(out, item, "rank_max", value->max);
     if (metric->ranks && value->max / mean >= NOTABLE_IMBALANCE)
-        run_add_finding(out, item, value->max - mean, "Rank %" PRId64 " has %.2f times the ranks' mean %s.", value->max_rank,
-                        value->max / mean, metric->name);
+        run_add_finding(out, item, value->max - mean, "Rank %" PRId64 " has %.2f times the ranks' mean %s.",
+                        value->max_rank, value->max / mean, metric->name);
 }
 
 static void store_pooled(struct run *out, const struct pooled *pooled, int64_t rank_count)
@@ -129,7 +132,8 @@ static void store_pooled(struct run *out, const struct pooled *pooled, int64_t r
         run_set_number(out, pooled->item, metric->name, combined(value, metric));
         if (pooled->item == RUN_TOTALS && metric->headline && metric->kind != METRIC_LABEL)
             add_imbalance_row(out, value, metric);
-        bool is_weightier = !weightiest || metric->ranks > weightiest_ranks || (metric->ranks == weightiest_ranks && value->sum > weightiest->sum);
+        bool is_weightier = !weightiest || metric->ranks > weightiest_ranks ||
+                            (metric->ranks == weightiest_ranks && value->sum > weightiest->sum);
         if (metric->kind == METRIC_COUNT && metric->headline && value->sum > 0 && is_weightier) {
             weightiest = value;
             weightiest_ranks = metric->ranks;

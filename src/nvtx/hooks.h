@@ -32,6 +32,10 @@ static inline bool nvtx_path_selected(uint32_t path)
 #define NVTX_CURRENT_PATH_SYMBOL "memlens_nvtx_current_path"
 typedef uint32_t nvtx_current_path_function(void);
 
+/* And this, which gives a small number for each range on a path, innermost first, up to `limit`. Returns how many. */
+#define NVTX_PATH_NAMES_SYMBOL "memlens_nvtx_path_names"
+typedef uint32_t nvtx_path_names_function(uint32_t path, uint32_t *names, uint32_t limit);
+
 /*
  * For a binary translator: the injector executes the seven-byte `nopl MARKER(%rax)` (0F 1F 80, then the marker as 32
  * bits), which does nothing natively.

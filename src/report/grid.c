@@ -101,7 +101,8 @@ static struct cell cell_at(const struct grid *grid, guint row, guint column)
 static void write_padded(FILE *out, const char *text, long width, bool to_left, bool is_last)
 {
     int padding = (int)(width - g_utf8_strlen(text, -1));
-    fprintf(out, "%*s%s%*s%s", to_left ? 0 : padding, "", text, to_left && !is_last ? padding : 0, "", is_last ? "\n" : "  ");
+    fprintf(out, "%*s%s%*s%s", to_left ? 0 : padding, "", text, to_left && !is_last ? padding : 0, "",
+            is_last ? "\n" : "  ");
 }
 
 static void write_text(FILE *out, const struct grid *grid)

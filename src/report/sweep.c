@@ -12,7 +12,9 @@ struct sweep {
 /* These differ between any two runs, or are too long for a cell. */
 static bool is_incidental(const char *key)
 {
-    return g_regex_match_simple("^(import|start_|clock_|ptx\\.)|^(pid|pattern_file|first_window_utc|config\\.text)$|_dir$|trace_prefix$", key, G_REGEX_RAW, 0);
+    return g_regex_match_simple(
+        "^(import|start_|clock_|ptx\\.)|^(pid|pattern_file|first_window_utc|config\\.text)$|_dir$|trace_prefix$", key,
+        G_REGEX_RAW, 0);
 }
 
 static json_t *facts_of(const char *path, struct error *err)
@@ -32,7 +34,8 @@ static json_t *differing_facts(const json_t *all)
             const char *key;
             json_t *value;
             json_object_foreach (json_array_get(all, turn ? i : 0), key, value) {
-                if (!json_equal(value, json_object_get(json_array_get(all, turn ? 0 : i), key)) && !json_object_get(differing, key) && !is_incidental(key))
+                if (!json_equal(value, json_object_get(json_array_get(all, turn ? 0 : i), key)) &&
+                    !json_object_get(differing, key) && !is_incidental(key))
                     json_object_set_new(differing, key, json_true());
             }
         }
@@ -44,7 +47,8 @@ static bool is_wanted(struct sweep *sweep, const struct metric *metric, const ch
 {
     const char *const *named = sweep->request->metrics;
     for (const char *const *name = named; name && *name; name++) {
-        bool is_counter = g_str_has_prefix(column, METRIC_COUNTER_PREFIX) && strcmp(column + strlen(METRIC_COUNTER_PREFIX), *name) == 0;
+        bool is_counter = g_str_has_prefix(column, METRIC_COUNTER_PREFIX) &&
+                          strcmp(column + strlen(METRIC_COUNTER_PREFIX), *name) == 0;
         if (is_counter || strcmp(column, *name) == 0) {
             g_hash_table_add(sweep->metrics_found, (char *)*name);
             return true;

@@ -20,7 +20,18 @@ static void print_title(FILE *out, struct run *run)
 static size_t family_length(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return dot && g_ascii_isdigit(dot[1]) && !g_str_has_prefix(name, METRIC_COUNTER_PREFIX) ? (size_t)(dot - name) : 0;
+    bool member = dot && (g_ascii_isdigit(dot[1]) || strstr(name, "_sizes."));
+    return member && !g_str_has_prefix(name, METRIC_COUNTER_PREFIX) ? (size_t)(dot - name) : 0;
+}
+
+/* The plain totals are global memory's already, and a space that was never used needs no lines. */
+static bool says_nothing_new(const struct table *table, const struct value *row, const char *name)
+{
+    int group = metric_group_length(name);
+    g_autofree char *requests = g_strdup_printf("%.*srequests", group, name);
+    int column = table_find(table, requests);
+    return group && ((g_str_has_prefix(name, "global.") && table_find(table, name + group) >= 0) ||
+                     (column >= 0 && value_number(row[column]) == 0));
 }
 
 static void print_totals(FILE *out, struct run *run)
@@ -32,7 +43,8 @@ static void print_totals(FILE *out, struct run *run)
     int width = 0;
     for (size_t i = 1; row && i < table_width(table); i++) {
         const struct metric *metric = table_column(table, i);
-        if (row[i].type == VALUE_UNKNOWN || strcmp(metric->name, "complete") == 0)
+        if (row[i].type == VALUE_UNKNOWN || strcmp(metric->name, "complete") == 0 ||
+            says_nothing_new(table, row, metric->name))
             continue;
         g_autofree char *name = text_printable(metric->name);
         g_autofree char *value = value_text(row[i], metric);
@@ -65,7 +77,7 @@ static void print_gap(FILE *out, const json_t *gap)
         fprintf(out, ": %s", count);
     if (json_object_get(gap, "first")) {
         g_autofree char *first = text_printable(json_string_value(json_object_get(gap, "first")));
-        g_autofree char *place = text_table_shorten(first, PLACE_WIDTH);
+        g_autofree char *place = text_shorten(first, PLACE_WIDTH);
         fprintf(out, ", in %s%s", place, json_integer_value(json_object_get(gap, "places")) > 1 ? " and others" : "");
     }
     fputc('\n', out);

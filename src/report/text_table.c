@@ -15,37 +15,6 @@ struct line {
     char **cells;
 };
 
-/* Replaces what stands between each outermost `open` and its `close` with "..". */
-static char *without_brackets(const char *name, char open, char close)
-{
-    GString *out = g_string_new(NULL);
-    int depth = 0;
-    for (; *name; name++) {
-        if (*name == close && depth > 0 && --depth == 0)
-            g_string_append(out, "..");
-        if (depth == 0)
-            g_string_append_c(out, *name);
-        depth += *name == open;
-    }
-    return g_string_free(out, FALSE);
-}
-
-char *text_table_shorten(const char *name, long width)
-{
-    if (g_utf8_strlen(name, -1) <= width)
-        return g_strdup(name);
-    g_autofree char *no_arguments = without_brackets(name + (g_str_has_prefix(name, "void ") ? 5 : 0), '(', ')');
-    if (g_utf8_strlen(no_arguments, -1) <= width)
-        return g_steal_pointer(&no_arguments);
-    g_autofree char *bare = without_brackets(no_arguments, '<', '>');
-    long length = g_utf8_strlen(bare, -1);
-    if (length <= width)
-        return g_steal_pointer(&bare);
-    long head = width / 3, tail = width - head - 2;
-    g_autofree char *start = g_utf8_substring(bare, 0, head);
-    return g_strconcat(start, "..", g_utf8_offset_to_pointer(bare, length - tail), NULL);
-}
-
 static bool places_a_site(const struct table *table, const char *name)
 {
     return table_find(table, "position") >= 0 &&
@@ -97,7 +66,7 @@ static char **cells_of(const struct table *table, const struct value *row, const
     char **cells = g_new0(char *, width + 1);
     for (size_t i = 0; i < width; i++) {
         g_autofree char *text = value_text(row[columns[i]], table_column(table, columns[i]));
-        g_autofree char *fitted = text_table_shorten(text, i == 0 ? NAME_WIDTH : NAME_WIDTH / 2);
+        g_autofree char *fitted = text_shorten(text, i == 0 ? NAME_WIDTH : NAME_WIDTH / 2);
         cells[i] = g_strconcat(fitted, i == 0 && complete >= 0 && !row[complete].integer ? " *" : "", NULL);
     }
     return cells;

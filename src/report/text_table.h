@@ -5,6 +5,3 @@
 /* Prints the heaviest rows of one kind as aligned columns. A row with a gap is marked with an asterisk. */
 bool text_table_print(FILE *out, struct run *run, const char *kind, const struct report_request *request,
                       struct error *err);
-
-/* A name cut to `width` characters where it tells least: in a C++ name, the arguments go first. The caller frees it. */
-char *text_table_shorten(const char *name, long width);

@@ -106,6 +106,15 @@ double run_number(struct run *run, item_id item, const char *metric)
     return value;
 }
 
+void run_unset(struct run *run, item_id item, const char *metric)
+{
+    sqlite3_stmt *removal = run_statement(
+        run, "DELETE FROM item_values WHERE item = ? AND metric IN (SELECT id FROM metrics WHERE name = ?)");
+    sqlite3_bind_int64(removal, 1, item);
+    run_bind_text(removal, 2, metric);
+    run_step(run, removal);
+}
+
 int64_t run_add_track(struct run *run, const char *name, const char *axis)
 {
     sqlite3_stmt *insert = run_statement(run, "INSERT INTO tracks VALUES (NULL, ?, ?)");

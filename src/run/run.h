@@ -94,6 +94,9 @@ void run_set_numbers(struct run *run, item_id item, const struct run_number *num
 /* NAN unless the item has a number for this metric. */
 double run_number(struct run *run, item_id item, const char *metric);
 
+/* Makes a value unknown again. */
+void run_unset(struct run *run, item_id item, const char *metric);
+
 /* `axis` is what positions on the track count: "ns" since the run's start, "cycles", "instructions" or "launches". */
 int64_t run_add_track(struct run *run, const char *name, const char *axis);
 void run_set_span(struct run *run, item_id item, int64_t track, int64_t start, int64_t stop);

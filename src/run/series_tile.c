@@ -103,7 +103,7 @@ void series_tile_put(struct series_tile *tile, int64_t x_end, const struct serie
     tile->cells++;
 }
 
-bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id,  struct error *err)
+bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id, struct error *err)
 {
     if (tile->cells == 0)
         return true;

@@ -96,8 +96,7 @@ void series_tile_put(struct series_tile *tile, int64_t x_end, const struct serie
                      uint32_t row_count);
 
 /* Stores the tile, unless it is empty, and starts the next. */
-bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id,
-                       struct error *err);
+bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series_id, struct error *err);
 
 /* Reads the cells of one level. It is quickest when they are asked for in rising order. */
 struct series_cursor {

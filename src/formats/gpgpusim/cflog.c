@@ -33,8 +33,9 @@ struct gpgpusim_cflog {
 static bool find_sites(struct gpgpusim_cflog *cflog)
 {
     struct run *run = cflog->import->run;
-    sqlite3_stmt *query = run_statement(run, "SELECT min(value) FROM item_values WHERE metric = (SELECT id FROM metrics "
-                                             "WHERE name = 'ptx_file') HAVING min(value) = max(value)");
+    sqlite3_stmt *query =
+        run_statement(run, "SELECT min(value) FROM item_values WHERE metric = (SELECT id FROM metrics "
+                           "WHERE name = 'ptx_file') HAVING min(value) = max(value)");
     if (run_step(run, query))
         cflog->ptx_file = g_strdup((const char *)sqlite3_column_text(query, 0));
     sqlite3_reset(query);

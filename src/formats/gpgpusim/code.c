@@ -85,8 +85,8 @@ static item_id site_at(struct import *import, struct code *code, uint32_t number
     if (site)
         return site;
     const struct ptx_line *line = code->ptx ? ptx_line_at(code->ptx, number) : NULL;
-    g_autofree char *text = line ? g_strdelimit(g_strdup(line->text), "\t", ' ')
-                                 : g_strdup_printf("%s:%u", code->name, number);
+    g_autofree char *text =
+        line ? g_strdelimit(g_strdup(line->text), "\t", ' ') : g_strdup_printf("%s:%u", code->name, number);
     site = run_add_site(import->run, kernel_of(import, code, line), text, number,
                         line ? source_id(import, code, line->source) : 0, line ? (int)line->source.line : 0);
     run_set_text(import->run, site, "ptx_file", code->name);
@@ -197,7 +197,8 @@ static void add_row(struct stats *stats, const char *name, uint32_t number, cons
     if (code->ptx && !(line && line->is_instruction))
         run_add_gap(import->run, site, 1,
                     "rows of line statistics that name no instruction of %s, which may not be the PTX that the "
-                    "simulator extracted", code->name);
+                    "simulator extracted",
+                    code->name);
     add_to_sums(stats, RUN_TOTALS, values, false);
     add_to_sums(stats, kernel_of(import, code, line), values, false);
     if (line && code->has_inlining) {

@@ -167,7 +167,8 @@ static void add_launches(const struct deriver *deriver)
     g_autofree double *cycles = load(deriver, GPGPUSIM_CYCLE_TAG);
     g_autofree double *instructions = load(deriver, "globalInsn");
     g_autofree double *earlier = load(deriver, "globalTotInsn");
-    const struct gpgpusim_launch *running = named->len ? &g_array_index(named, struct gpgpusim_launch, named->len - 1) : NULL;
+    const struct gpgpusim_launch *running =
+        named->len ? &g_array_index(named, struct gpgpusim_launch, named->len - 1) : NULL;
     int64_t named_end = running ? running->start_cycle : 0;
     guint number = MAX(named->len, 1);
     int64_t first = 0;
@@ -180,7 +181,8 @@ static void add_launches(const struct deriver *deriver)
             g_autofree char *name = g_strdup_printf("kernel %u", number++);
             item_id launch = run_add_item(import->run, "launch", RUN_TOTALS, name);
             run_set_span(import->run, launch, track, start, deriver->x[last]);
-            import_set(import, launch, "instructions", (is_last ? instructions[last] : earlier[last + 1]) - earlier[first]);
+            import_set(import, launch, "instructions",
+                       (is_last ? instructions[last] : earlier[last + 1]) - earlier[first]);
             import_set(import, launch, "cycles", cycles[last]);
         }
         first = last + 1;
@@ -217,9 +219,11 @@ static bool add_total(const struct deriver *deriver, struct series *series, stru
 
 static bool has_total(const struct series *series)
 {
-    static const char *const without[] = {"IPC", "L2HitRate", "CFLOG_core", "CFLOG_source", "globalCycle", "globalInsn", "globalTotInsn", NULL};
+    static const char *const without[] = {"IPC",         "L2HitRate",  "CFLOG_core",    "CFLOG_source",
+                                          "globalCycle", "globalInsn", "globalTotInsn", NULL};
     const struct gpgpusim_meaning *meaning = gpgpusim_tag_meaning(series->spec.metric);
-    bool is_as_printed = (meaning && meaning->kind == GPGPUSIM_KERNEL_TOTAL) || g_str_has_suffix(series->spec.metric, "_printed");
+    bool is_as_printed =
+        (meaning && meaning->kind == GPGPUSIM_KERNEL_TOTAL) || g_str_has_suffix(series->spec.metric, "_printed");
     return series->spec.layout <= SERIES_UNITS && !is_as_printed && !g_strv_contains(without, series->spec.metric);
 }
 

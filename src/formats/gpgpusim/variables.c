@@ -14,8 +14,8 @@ enum { FIELD_NAME, FIELD_PLOT, FIELD_RESET, FIELD_LAYOUT, FIELD_TYPE, FIELD_COUN
 static const struct {
     const char *plot, *layout;
 } layouts[] = {
-    [GPGPUSIM_SCALAR] = {"scalar", "scalar"},    [GPGPUSIM_BY_CORE] = {"vector", "implicit"},
-    [GPGPUSIM_BY_CHANNEL] = {"vector", "index"}, [GPGPUSIM_BY_BANK] = {"vector2d", "index2d"},
+    [GPGPUSIM_SCALAR] = {"scalar", "scalar"},        [GPGPUSIM_BY_CORE] = {"vector", "implicit"},
+    [GPGPUSIM_BY_CHANNEL] = {"vector", "index"},     [GPGPUSIM_BY_BANK] = {"vector2d", "index2d"},
     [GPGPUSIM_STACKED] = {"stackedbar", "stackbar"}, [GPGPUSIM_SPARSE] = {"sparse", "sparse"},
 };
 

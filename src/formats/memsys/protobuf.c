@@ -22,13 +22,15 @@ static bool find_piece(const uint8_t *bytes, size_t size, bool is_framed, struct
         length |= (size_t)(bytes[at] & 0x7f) << (7 * (at - 1));
         if (bytes[at] < 0x80) {
             *piece = (struct piece){0, at + 1 + length};
-            return (bytes[0] & WIRE_TYPE_MASK) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED && length < INPUT_MAX_PIECE_BYTES / 2;
+            return (bytes[0] & WIRE_TYPE_MASK) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED &&
+                   length < INPUT_MAX_PIECE_BYTES / 2;
         }
     }
     return false;
 }
 
-static ProtobufCMessage *unpack_first(const char *head, size_t size, const ProtobufCMessageDescriptor *type, bool is_framed)
+static ProtobufCMessage *unpack_first(const char *head, size_t size, const ProtobufCMessageDescriptor *type,
+                                      bool is_framed)
 {
     const uint8_t *bytes = (const uint8_t *)head;
     struct piece piece;
@@ -64,9 +66,11 @@ bool memsys_protobuf_read(struct import *import, struct input *in, const Protobu
     for (const uint8_t *bytes; (bytes = input_peek_bytes(in, FIELD_HEAD_MAX_BYTES, &size)) && size > 0;) {
         struct piece piece;
         bytes = find_piece(bytes, size, is_framed, &piece) ? input_take(in, piece.skip + piece.size) : NULL;
-        ProtobufCMessage *message = bytes ? protobuf_c_message_unpack(type, NULL, piece.size, bytes + piece.skip) : NULL;
+        ProtobufCMessage *message =
+            bytes ? protobuf_c_message_unpack(type, NULL, piece.size, bytes + piece.skip) : NULL;
         if (!message) {
-            run_add_gap(import->run, RUN_TOTALS, 0, "the rest of %s, which is cut or damaged at byte %" PRId64, input_path(in), offset);
+            run_add_gap(import->run, RUN_TOTALS, 0, "the rest of %s, which is cut or damaged at byte %" PRId64,
+                        input_path(in), offset);
             break;
         }
         bool ok = visit(context, message, err);

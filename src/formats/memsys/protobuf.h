@@ -1,6 +1,6 @@
 /*
- * MemSysExplorer's protobuf files, a piece at a time. A framed file's pieces are its messages. An older file is one bare
- * message, whose pieces are its top-level fields, each of which is a valid message by itself.
+ * MemSysExplorer's protobuf files, a piece at a time. A framed file's pieces are its messages. An older file is one
+ * bare message, whose pieces are its top-level fields, each of which is a valid message by itself.
  */
 #pragma once
 

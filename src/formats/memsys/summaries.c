@@ -51,12 +51,17 @@ static bool recognizes_nvbit(const char *head, size_t size)
 
 static bool read_nvbit(struct import *import, struct input *in, struct error *err)
 {
-    static const struct kept kept[] = {
-        {"global load count", "total_reads"},     {"global store count", "total_writes"},
-        {"execution time (sec)", "execution_time"}, {"read rate (ops/sec)", "read_freq"},
-        {"write rate (ops/sec)", "write_freq"},   {"working set size", "workingset_size"},
-        {"working set size (bytes)", "workingset_size"}, {"access word size (bytes)", "read_size"},
-        {"total address events", "address_events"}, {"single-access lines", "single_access_lines"}, {0}};
+    static const struct kept kept[] = {{"global load count", "total_reads"},
+                                       {"global store count", "total_writes"},
+                                       {"execution time (sec)", "execution_time"},
+                                       {"read rate (ops/sec)", "read_freq"},
+                                       {"write rate (ops/sec)", "write_freq"},
+                                       {"working set size", "workingset_size"},
+                                       {"working set size (bytes)", "workingset_size"},
+                                       {"access word size (bytes)", "read_size"},
+                                       {"total address events", "address_events"},
+                                       {"single-access lines", "single_access_lines"},
+                                       {0}};
     g_autoptr(GHashTable) values = read_labels(in);
     if (!memsys_set_profiler(import, in, "nvbit", err) || !keep_all(import, in, values, kept, err))
         return false;
@@ -82,16 +87,20 @@ static bool recognizes_memcount(const char *head, size_t size)
 
 static bool read_memcount(struct import *import, struct input *in, struct error *err)
 {
-    static const struct kept kept[] = {{"number of reads", "total_reads"},        {"number of writes", "total_writes"},
-                                       {"working set size", "workingset_size"},   {"execution time (us)", "execution_time"},
-                                       {"estimated unique lines", "estimated_lines"}, {0}};
+    static const struct kept kept[] = {{"number of reads", "total_reads"},
+                                       {"number of writes", "total_writes"},
+                                       {"working set size", "workingset_size"},
+                                       {"execution time (us)", "execution_time"},
+                                       {"estimated unique lines", "estimated_lines"},
+                                       {0}};
     g_autoptr(GHashTable) values = read_labels(in);
     if (!memsys_set_profiler(import, in, "dynamorio", err) || !keep_all(import, in, values, kept, err))
         return false;
     import_set(import, RUN_TOTALS, "reads", value_of(values, "number of reads"));
     import_set(import, RUN_TOTALS, "writes", value_of(values, "number of writes"));
     if (value_of(values, "working set size") > 0)
-        import_set(import, RUN_TOTALS, "working_set_bytes", value_of(values, "working set size") * memsys_line_bytes(import->run));
+        import_set(import, RUN_TOTALS, "working_set_bytes",
+                   value_of(values, "working set size") * memsys_line_bytes(import->run));
     import_set(import, RUN_TOTALS, "instrumented_time_ns", value_of(values, "execution time (us)") * 1e3);
     for (int i = 0; i < MEMSYS_SIZE_COUNT; i++) {
         const char *word = g_ascii_isdigit(*memsys_sizes[i]) ? "byte" : "size";

@@ -8,10 +8,11 @@ static const struct unit_word {
     const char *word, *base;
     double scale;
 } unit_words[] = {
-    {"byte", "bytes", 1},   {"Kbyte", "bytes", 1e3}, {"Mbyte", "bytes", 1e6}, {"Gbyte", "bytes", 1e9}, {"Tbyte", "bytes", 1e12},
-    {"hz", "Hz", 1},        {"Khz", "Hz", 1e3},      {"Mhz", "Hz", 1e6},      {"Ghz", "Hz", 1e9},
-    {"ns", "ns", 1},        {"us", "ns", 1e3},       {"ms", "ns", 1e6},       {"s", "ns", 1e9},
-    {"nsecond", "ns", 1},   {"usecond", "ns", 1e3},  {"msecond", "ns", 1e6},  {"second", "ns", 1e9},
+    {"byte", "bytes", 1},     {"Kbyte", "bytes", 1e3}, {"Mbyte", "bytes", 1e6}, {"Gbyte", "bytes", 1e9},
+    {"Tbyte", "bytes", 1e12}, {"hz", "Hz", 1},         {"Khz", "Hz", 1e3},      {"Mhz", "Hz", 1e6},
+    {"Ghz", "Hz", 1e9},       {"ns", "ns", 1},         {"us", "ns", 1e3},       {"ms", "ns", 1e6},
+    {"s", "ns", 1e9},         {"nsecond", "ns", 1},    {"usecond", "ns", 1e3},  {"msecond", "ns", 1e6},
+    {"second", "ns", 1e9},
 };
 
 static const struct unit_word *find_unit_word(const char *word, size_t length)

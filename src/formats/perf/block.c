@@ -32,11 +32,18 @@ struct event {
 struct perf_block *perf_block_new(struct import *import, int number, bool is_main)
 {
     struct perf_block *block = g_new(struct perf_block, 1);
-    *block = (struct perf_block){.import = import, .number = number, .is_main = is_main,
-                                 .runs = NAN, .elapsed_s = NAN, .elapsed_error_s = NAN, .user_s = NAN, .system_s = NAN,
+    *block = (struct perf_block){.import = import,
+                                 .number = number,
+                                 .is_main = is_main,
+                                 .runs = NAN,
+                                 .elapsed_s = NAN,
+                                 .elapsed_error_s = NAN,
+                                 .user_s = NAN,
+                                 .system_s = NAN,
                                  .events = g_ptr_array_new(),
                                  .events_by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                                 .time_s = NAN, .interval = 1};
+                                 .time_s = NAN,
+                                 .interval = 1};
     return block;
 }
 
@@ -45,7 +52,8 @@ bool perf_block_is_over(const struct perf_block *block, const struct perf_count 
     if (!isnan(count->time_s) || block->events->len == 0)
         return count->time_s < block->time_s;
     const struct event *first = block->events->pdata[0];
-    return by_repeat && strcmp(first->name, count->event) == 0 && g_hash_table_contains(first->cells_by_place, count->place);
+    return by_repeat && strcmp(first->name, count->event) == 0 &&
+           g_hash_table_contains(first->cells_by_place, count->place);
 }
 
 static void free_cell(void *cell)
@@ -59,12 +67,14 @@ static struct event *add_event(struct perf_block *block, const struct perf_count
     struct event *event = g_new(struct event, 1);
     *event = (struct event){.cells = g_ptr_array_new_with_free_func(free_cell),
                             .cells_by_place = g_hash_table_new(g_str_hash, g_str_equal),
-                            .total = NAN, .variation = NAN};
+                            .total = NAN,
+                            .variation = NAN};
     event->name = occurrence == 1 ? g_strdup(count->event) : g_strdup_printf("%s#%d", count->event, occurrence);
     g_autofree char *metric = g_strconcat(METRIC_COUNTER_PREFIX, event->name, NULL);
     event->metric = g_utf8_make_valid(metric, -1);
-    run_define_metric(block->import->run, &(struct metric){event->metric, count->unit, METRIC_COUNT, COMBINE_SUM,
-                                                           "A count from perf stat, scaled up if it shared its counter."});
+    run_define_metric(block->import->run,
+                      &(struct metric){event->metric, count->unit, METRIC_COUNT, COMBINE_SUM,
+                                       "A count from perf stat, scaled up if it shared its counter."});
     if (block->is_main)
         event->item = run_add_item(block->import->run, "event", RUN_TOTALS, event->name);
     g_ptr_array_add(block->events, event);
@@ -233,7 +243,8 @@ static void store_values(const struct perf_block *block, item_id item)
         const struct event *event = block->events->pdata[i];
         import_set(import, item, event->metric, event->total);
     }
-    import_set(import, item, "native_time_ns", round((isnan(block->elapsed_s) ? block->time_s : block->elapsed_s) * NS_PER_S));
+    import_set(import, item, "native_time_ns",
+               round((isnan(block->elapsed_s) ? block->time_s : block->elapsed_s) * NS_PER_S));
     import_set(import, item, "native_time_error_ns", round(block->elapsed_error_s * NS_PER_S));
     import_set(import, item, "user_time_ns", round(block->user_s * NS_PER_S));
     import_set(import, item, "system_time_ns", round(block->system_s * NS_PER_S));
@@ -269,7 +280,8 @@ static void store_main(struct perf_block *block)
     import_set(import, RUN_TOTALS, "instructions", look_up(block, "instructions"));
     import_set(import, RUN_TOTALS, "cycles", look_up(block, "cycles"));
     double seconds = isnan(block->elapsed_s) ? block->time_s : block->elapsed_s;
-    counters_add_levels(import->run, COUNTER_ANY_FAMILY, look_up, block, seconds < MAX_SECONDS ? llround(seconds * NS_PER_S) : 0);
+    counters_add_levels(import->run, COUNTER_ANY_FAMILY, look_up, block,
+                        seconds < MAX_SECONDS ? llround(seconds * NS_PER_S) : 0);
 }
 
 bool perf_block_finish(struct perf_block *block, bool as_item, struct error *err)
@@ -278,7 +290,8 @@ bool perf_block_finish(struct perf_block *block, bool as_item, struct error *err
     if (block->is_main)
         store_main(block);
     if (as_item) {
-        g_autofree char *name = g_strdup_printf("%d%s%s", block->number, block->command ? ": " : "", block->command ? block->command : "");
+        g_autofree char *name =
+            g_strdup_printf("%d%s%s", block->number, block->command ? ": " : "", block->command ? block->command : "");
         store_values(block, run_add_item(block->import->run, "block", RUN_TOTALS, name));
     }
     for (guint i = 0; i < block->events->len; i++) {

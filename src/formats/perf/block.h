@@ -13,15 +13,16 @@ struct perf_block {
 
     GPtrArray *events;
     GHashTable *events_by_name;
-    double time_s;        /* of the open interval */
-    int64_t x_begin;      /* where it began, in ns */
-    uint64_t interval;    /* its number */
+    double time_s;     /* of the open interval */
+    int64_t x_begin;   /* where it began, in ns */
+    uint64_t interval; /* its number */
     size_t cell_count;
 };
 
 struct perf_block *perf_block_new(struct import *import, int number, bool is_main);
 
-/* Whether a count belongs to a further command: time has gone back or, if `by_repeat`, the first event is here again. */
+/* Whether a count belongs to a further command: time has gone back or, if `by_repeat`, the first event is here again.
+ */
 bool perf_block_is_over(const struct perf_block *block, const struct perf_count *count, bool by_repeat);
 
 bool perf_block_add(struct perf_block *block, const struct perf_count *count, struct error *err);

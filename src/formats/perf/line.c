@@ -81,7 +81,7 @@ static char *take_word(char **text)
 
 static bool is_unit(const char *word)
 {
-    static const char *const units[] = {"msec", "ms",  "usec", "us", "nsec", "ns",  "Joules",
+    static const char *const units[] = {"msec",  "ms",  "usec", "us", "nsec", "ns",    "Joules",
                                         "Bytes", "KiB", "MiB",  "MB", "C",    "mWatts"};
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
         if (g_ascii_strcasecmp(word, units[i]) == 0)
@@ -237,7 +237,8 @@ static char *take_string(char **text)
 
 static void set_json_member(struct perf_count *count, const char *key, const char *text, bool *has_value)
 {
-    static const char *const places[] = {"cpu", "core", "die", "socket", "node", "thread", "cache", "cluster", "cgroup", NULL};
+    static const char *const places[] = {"cpu",    "core",  "die",     "socket", "node",
+                                         "thread", "cache", "cluster", "cgroup", NULL};
     if (strcmp(key, "counter-value") == 0)
         *has_value = scan_value(text, count);
     else if (strcmp(key, "event") == 0)

@@ -12,7 +12,7 @@ struct perf_count {
     const char *place; /* the CPU, core, socket, thread or cgroup */
     const char *event, *unit;
     double value;
-    const char *missing; /* why the value is NAN: "not supported" or "not counted" */
+    const char *missing;     /* why the value is NAN: "not supported" or "not counted" */
     double share, variation; /* in percent */
 };
 

@@ -20,7 +20,8 @@ void sniper_keep(struct import *import, int core, const char *name, double value
 
 const char *sniper_level(const char *object, size_t length)
 {
-    static const char *const names[][2] = {{"L1-I", "l1i"}, {"L1-D", "l1d"}, {"L2", "l2"}, {"L3", "l3"}, {"L4", "l4"}, {"dram", "dram"}};
+    static const char *const names[][2] = {{"L1-I", "l1i"}, {"L1-D", "l1d"}, {"L2", "l2"},
+                                           {"L3", "l3"},    {"L4", "l4"},    {"dram", "dram"}};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (strlen(names[i][0]) == length && g_ascii_strncasecmp(object, names[i][0], length) == 0)
             return names[i][1];
@@ -51,12 +52,13 @@ void sniper_set_counts(struct import *import, const char *level, const char *met
 /* What memlens calls a cache's or DRAM's statistic; the caller frees it. */
 static char *level_metric(const char *statistic)
 {
-    static const char *const names[][2] = {{"loads", "reads"},   {"stores", "writes"}, {"load-misses", "read_misses"},
-                                           {"store-misses", "write_misses"}, {"reads", "reads"}, {"writes", "writes"},
-                                           {"load-size-", "read_sizes."}, {"store-size-", "write_sizes."}};
+    static const char *const names[][2] = {
+        {"loads", "reads"}, {"stores", "writes"}, {"load-misses", "read_misses"}, {"store-misses", "write_misses"},
+        {"reads", "reads"}, {"writes", "writes"}, {"load-size-", "read_sizes."},  {"store-size-", "write_sizes."}};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         size_t length = strlen(names[i][0]);
-        if (g_ascii_strncasecmp(statistic, names[i][0], length) == 0 && (statistic[length] == '\0') != g_str_has_suffix(names[i][0], "-"))
+        if (g_ascii_strncasecmp(statistic, names[i][0], length) == 0 &&
+            (statistic[length] == '\0') != g_str_has_suffix(names[i][0], "-"))
             return g_strconcat(names[i][1], statistic + length, NULL);
     }
     return NULL;

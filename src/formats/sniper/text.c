@@ -28,12 +28,15 @@ static void set_known(struct table *table, const char *label)
 {
     static const char cache[] = "Cache ";
     const char *heading = table->depth ? table->headings[table->depth - 1].label : "";
-    const char *level = g_ascii_strncasecmp(heading, cache, strlen(cache)) == 0 ? sniper_level(heading + strlen(cache), strlen(heading) - strlen(cache)) : NULL;
-    const struct { const char *label, *level, *metric; bool applies; } known[] = {
-        {"Instructions", NULL, "instructions", true},
-        {"Cycles", NULL, "cycles", true},
-        {"num cache accesses", level, "accesses", level},
-        {"num cache misses", level, "misses", level},
+    const char *level = g_ascii_strncasecmp(heading, cache, strlen(cache)) == 0
+                            ? sniper_level(heading + strlen(cache), strlen(heading) - strlen(cache))
+                            : NULL;
+    const struct {
+        const char *label, *level, *metric;
+        bool applies;
+    } known[] = {
+        {"Instructions", NULL, "instructions", true},     {"Cycles", NULL, "cycles", true},
+        {"num cache accesses", level, "accesses", level}, {"num cache misses", level, "misses", level},
         {"num dram accesses", "dram", "accesses", true},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
@@ -54,7 +57,8 @@ static void read_row(struct table *table, size_t indent, const struct csv_fields
             table->headings[table->depth++] = (typeof(*table->headings)){indent, g_strdup(label)};
         return;
     }
-    g_autofree char *name = table->depth ? g_strjoin(".", table->headings[table->depth - 1].label, label, NULL) : g_strdup(label);
+    g_autofree char *name =
+        table->depth ? g_strjoin(".", table->headings[table->depth - 1].label, label, NULL) : g_strdup(label);
     for (int core = 0; core < table->cores; core++) {
         const char *text = fields->at[core + 1];
         if (!number_scan(text, number_decimal_sign(text) == ',' ? ',' : '.', &table->values[core]))

@@ -1,5 +1,10 @@
 if(HAVE_CUDA)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-  memlens_add_guest(memlens-gpu ${sources})
+  file(GLOB rewriter CONFIGURE_DEPENDS ../sass/*.c)
+  memlens_add_guest(memlens-gpu ${sources} ${rewriter})
   target_include_directories(memlens-gpu SYSTEM PRIVATE ${CUDA_INCLUDE_DIRS} shim)
+
+  memlens_nvcc(${CMAKE_CURRENT_BINARY_DIR}/fold.cubin memory/fold.cu -cubin -arch=sm_90)
+  memlens_embed(memlens-gpu fold_cubin ${CMAKE_CURRENT_BINARY_DIR}/fold.cubin)
+  add_dependencies(memlens-gpu ${NVCC_TARGET})
 endif()

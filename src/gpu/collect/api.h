@@ -14,15 +14,70 @@
 #include <cupti_target.h>
 #include <stdbool.h>
 
-#define CUDA_FUNCTIONS(X)   \
-    X(cuCtxPopCurrent)      \
-    X(cuCtxPushCurrent)     \
-    X(cuCtxSynchronize)     \
-    X(cuDeviceGetAttribute) \
-    X(cuDeviceGetName)      \
-    X(cuDriverGetVersion)   \
-    X(cuGetErrorName)       \
-    X(cuStreamIsCapturing)
+#define CUDA_FUNCTIONS(X)                          \
+    X(cuCtxGetCurrent)                             \
+    X(cuCtxPopCurrent)                             \
+    X(cuCtxPushCurrent)                            \
+    X(cuCtxSynchronize)                            \
+    X(cuDeviceGetAttribute)                        \
+    X(cuDeviceGetName)                             \
+    X(cuDriverGetVersion)                          \
+    X(cuFuncGetAttribute)                          \
+    X(cuFuncGetModule)                             \
+    X(cuFuncGetName)                               \
+    X(cuFuncSetAttribute)                          \
+    X(cuGetErrorName)                              \
+    X(cuGraphAddDependencies)                      \
+    X(cuGraphAddKernelNode)                        \
+    X(cuGraphChildGraphNodeGetGraph)               \
+    X(cuGraphClone)                                \
+    X(cuGraphDestroy)                              \
+    X(cuGraphEventRecordNodeSetEvent)              \
+    X(cuGraphEventWaitNodeSetEvent)                \
+    X(cuGraphExecDestroy)                          \
+    X(cuGraphExecGetFlags)                         \
+    X(cuGraphExecUpdate)                           \
+    X(cuGraphGetEdges)                             \
+    X(cuGraphGetNodes)                             \
+    X(cuGraphHostNodeSetParams)                    \
+    X(cuGraphInstantiateWithFlags)                 \
+    X(cuGraphKernelNodeGetParams)                  \
+    X(cuGraphKernelNodeSetParams)                  \
+    X(cuGraphMemcpyNodeSetParams)                  \
+    X(cuGraphMemsetNodeSetParams)                  \
+    X(cuGraphNodeFindInClone)                      \
+    X(cuGraphNodeGetType)                          \
+    X(cuGraphNodeSetEnabled)                       \
+    X(cuGraphNodeSetParams)                        \
+    X(cuGraphKernelNodeGetAttribute)               \
+    X(cuKernelGetName)                             \
+    X(cuKernelGetFunction)                         \
+    X(cuLaunchKernel)                              \
+    X(cuLibraryGetModule)                          \
+    X(cuMemAddressFree)                            \
+    X(cuMemAddressReserve)                         \
+    X(cuMemAlloc)                                  \
+    X(cuMemCreate)                                 \
+    X(cuMemHostAlloc)                              \
+    X(cuMemMap)                                    \
+    X(cuMemRelease)                                \
+    X(cuMemSetAccess)                              \
+    X(cuMemUnmap)                                  \
+    X(cuMemsetD32Async)                            \
+    X(cuMemsetD8Async)                             \
+    X(cuModuleEnumerateFunctions)                  \
+    X(cuModuleGetFunction)                         \
+    X(cuModuleGetFunctionCount)                    \
+    X(cuModuleGetGlobal)                           \
+    X(cuModuleLoadData)                            \
+    X(cuModuleUnload)                              \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+    X(cuStreamCreate)                              \
+    X(cuStreamGetId)                               \
+    X(cuStreamIsCapturing)                         \
+    X(cuStreamQuery)                               \
+    X(cuStreamSynchronize)                         \
+    X(cuThreadExchangeStreamCaptureMode)
 
 #define CUPTI_FUNCTIONS(X)                          \
     X(cuptiActivityEnable)                          \

@@ -31,6 +31,8 @@ struct gpu_context {
 /* Every hook may be NULL. */
 struct collector {
     const char *name;
+    /* It calls launch_admit itself, for each kernel of a graph that is launched. */
+    bool opens_graphs;
     /* Runs inside cuInit, so no CUDA call works yet. On false (say why with gpu_problem) nothing else is called. */
     bool (*start)(void);
     /* The context is being created; it takes CUPTI calls but not yet CUDA calls. */
@@ -42,13 +44,16 @@ struct collector {
     void (*launch_end)(struct launch *launch, CUresult result);
     /* Every callback that is enabled, launches too: after launch_begin, and before launch_end. */
     void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+    /* Every resource callback that is enabled, even one that a hook causes. It must make no CUDA call. */
+    void (*resource)(CUpti_CallbackId id, const CUpti_ResourceData *resource);
     /* On a thread of its own, ten times a second from the first context until just before `stop`. */
     void (*drain)(void);
     /* At exit, after the last context_close. */
     void (*stop)(void);
 };
 
-extern const struct collector counters_collector, stalls_collector, timeline_collector;
+extern const struct collector counters_collector, memory_collector, native_collector, stalls_collector,
+    timeline_collector;
 
 /* Enable a callback, or that of every driver function whose name starts with `prefix`. Call them from `start`. */
 bool gpu_listen(CUpti_CallbackDomain domain, CUpti_CallbackId id);
@@ -64,6 +69,8 @@ bool gpu_capture_active(void);
 
 /* The calling thread's NVTX path (nvtx/hooks.h). */
 uint32_t gpu_current_path(void);
+/* Numbers for the ranges on a path, innermost first. Returns how many. */
+uint32_t gpu_path_names(uint32_t path, uint32_t *names, uint32_t limit);
 
 uint32_t gpu_thread_id(void);
 

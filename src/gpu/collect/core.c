@@ -20,9 +20,7 @@ enum phase { PHASE_IDLE, PHASE_RUNNING, PHASE_STOPPED };
 enum driver_role { ROLE_NONE, ROLE_LAUNCH, ROLE_BEGIN_CAPTURE, ROLE_END_CAPTURE, ROLE_RESUME, ROLE_PAUSE };
 
 static const struct collector *const collectors[] = {
-    &counters_collector,
-    &stalls_collector,
-    &timeline_collector,
+    &counters_collector, &memory_collector, &native_collector, &stalls_collector, &timeline_collector,
 };
 
 static const struct {
@@ -41,6 +39,7 @@ static _Atomic enum phase phase;
 static uint8_t roles[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static atomic_int captures;
 static nvtx_current_path_function *current_path;
+static nvtx_path_names_function *path_names;
 
 static struct {
     pthread_t thread;
@@ -61,6 +60,11 @@ uint64_t gpu_setting(const char *variable, uint64_t fallback)
 uint32_t gpu_current_path(void)
 {
     return current_path ? current_path() : NVTX_PATH_NONE;
+}
+
+uint32_t gpu_path_names(uint32_t path, uint32_t *names, uint32_t limit)
+{
+    return path != NVTX_PATH_NONE && path_names ? path_names(path, names, limit) : 0;
 }
 
 uint32_t gpu_thread_id(void)
@@ -195,6 +199,8 @@ static void begin_launch(CUpti_CallbackId id, const CUpti_CallbackData *call)
     launch_open = launch_decode(&launch, id, call);
     if (!launch_open)
         return;
+    if (!launch.capturing && !(launch.graph && collector->opens_graphs))
+        launch_admit(&launch);
     context_describe_device(launch.context);
     if (collector->launch_begin)
         collector->launch_begin(&launch);
@@ -243,6 +249,8 @@ static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     (void)unused;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && phase == PHASE_RUNNING && collector->resource)
+        collector->resource(id, data);
     if (inside_memlens || phase == PHASE_IDLE)
         return;
     int saved_errno = errno;
@@ -273,8 +281,10 @@ static void find_nvtx_injector(void)
 {
     const char *path = getenv(NVTX_INJECTION_VARIABLE);
     void *injector = path ? dlopen(path, RTLD_NOW) : NULL;
-    if (injector)
+    if (injector) {
         *(void **)&current_path = dlsym(injector, NVTX_CURRENT_PATH_SYMBOL);
+        *(void **)&path_names = dlsym(injector, NVTX_PATH_NAMES_SYMBOL);
+    }
 }
 
 static void forget_in_child(void)

@@ -5,12 +5,14 @@
 static _Atomic uint64_t launch_count;
 static _Atomic bool collective_seen;
 
-/* The argument blocks of cuLaunchKernel and cuLaunchCooperativeKernel, per-thread or not, agree up to the stream. */
+/* The argument blocks of cuLaunchKernel and cuLaunchCooperativeKernel, per-thread or not, agree up to `extra`. */
 static void decode_plain(struct launch *launch, cuLaunchCooperativeKernel_params *params)
 {
-    _Static_assert(offsetof(cuLaunchKernel_params, hStream) == offsetof(cuLaunchCooperativeKernel_params, hStream),
+    _Static_assert(offsetof(cuLaunchKernel_params, kernelParams) ==
+                       offsetof(cuLaunchCooperativeKernel_params, kernelParams),
                    "launch arguments differ");
     launch->function = &params->f;
+    launch->parameters = &params->kernelParams;
     launch->stream = params->hStream;
     launch->shared_bytes = params->sharedMemBytes;
     memcpy(launch->grid, (uint32_t[]){params->gridDimX, params->gridDimY, params->gridDimZ}, sizeof launch->grid);
@@ -21,6 +23,9 @@ static void decode_extended(struct launch *launch, cuLaunchKernelEx_params *para
 {
     const CUlaunchConfig *config = params->config;
     launch->function = &params->f;
+    launch->parameters = &params->kernelParams;
+    launch->extra = &params->extra;
+    launch->config = &params->config;
     if (!config)
         return;
     launch->stream = config->hStream;
@@ -37,7 +42,8 @@ static void decode_arguments(struct launch *launch, CUpti_CallbackId id, void *p
     switch (id) {
     case CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch:
     case CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz:
-        launch->graph = ((cuGraphLaunch_params *)params)->hGraph;
+        launch->graph_argument = &((cuGraphLaunch_params *)params)->hGraph;
+        launch->graph = *launch->graph_argument;
         launch->stream = ((cuGraphLaunch_params *)params)->hStream;
         break;
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx:
@@ -48,6 +54,8 @@ static void decode_arguments(struct launch *launch, CUpti_CallbackId id, void *p
         launch->cooperative = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel ||
                               id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
         decode_plain(launch, params);
+        if (!launch->cooperative)
+            launch->extra = &((cuLaunchKernel_params *)params)->extra;
     }
 }
 
@@ -78,11 +86,13 @@ bool launch_decode(struct launch *launch, CUpti_CallbackId id, const CUpti_Callb
         collective_seen = true;
     launch->collective = launch->kernel ? launch->kernel->collective : collective_seen;
     launch->capturing = is_capturing(launch->stream);
-    if (!launch->capturing) {
-        launch->index = launch_count++;
-        launch->selected = filter_select(launch->kernel, launch->path);
-    }
     return true;
+}
+
+void launch_admit(struct launch *launch)
+{
+    launch->index = launch_count++;
+    launch->selected = filter_select(launch->kernel, launch->path);
 }
 
 struct gpu_origin launch_origin(const struct launch *launch)

@@ -25,13 +25,19 @@ struct launch {
 
     /* A graph launch has `graph`, and none of the rest. The filter judges it as a whole, and --kernel rejects it. */
     CUgraphExec graph;
+    CUgraphExec *graph_argument;
 
     struct kernel *kernel;
-    CUfunction *function; /* in the driver's own argument block; may hold a CUkernel */
+    CUfunction *function;          /* in the driver's own argument block; may hold a CUkernel */
+    void ***parameters, ***extra;  /* likewise; the second is NULL if the call has none */
+    const CUlaunchConfig **config; /* likewise */
     uint32_t grid[3], block[3];
     uint32_t shared_bytes; /* dynamic */
     bool cooperative;
 };
+
+/* Gives a launch its index, and asks the filter whether it is selected. */
+void launch_admit(struct launch *launch);
 
 /* The launch's host call as records hold it. Call it on the launching thread. */
 struct gpu_origin launch_origin(const struct launch *launch);

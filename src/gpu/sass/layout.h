@@ -86,7 +86,8 @@ enum probe_copy_form {
 /* Its counts go to two slots: `slot` for the side that is not, or need not be, shared memory, and the next. */
 struct probe_copy {
     uint64_t count_address; /* of its struct probe_copy_count */
-    uint32_t slot, form;
+    uint32_t slot;
+    uint16_t form, direction; /* of the first slot */
     int32_t operands[TENSOR_MAX_RANK + 1];
     uint32_t map[TENSOR_MAP_WORDS]; /* the start of the CUtensorMap */
 };

@@ -330,6 +330,7 @@ bool probe_memory(struct program *program, const struct probe_plan *plan, struct
     if (memory->is_copy) {
         emit_original(&probe, instruction, moved);
         enter(&probe, 0, PREDICATE_LATENCY);
+        probe.access = &memory->accesses[0];
         probe.slot = first_slot;
         probe_copy(&probe, &memory->copy, guard);
     } else {

@@ -79,7 +79,7 @@ static void log_copy(struct probe *probe, struct stream *s, const struct copy *c
     emit_multiply_add_wide(s, probe->g, probe->e, REG(probe->f), PARAMETER(probe, copy_log));
     store_pair(probe, s, offsetof(struct probe_copy, count_address), probe->pointer);
     emit_move(s, probe->a, IMM(probe->slot));
-    emit_move(s, probe->b, IMM(copy->form));
+    emit_move(s, probe->b, IMM(copy->form | probe->access->slot.direction << 16));
     store_pair(probe, s, offsetof(struct probe_copy, slot), probe->a);
     for (unsigned i = 0; i < OPERANDS; i += 2) {
         unsigned pair = i % 4 ? probe->a : probe->e;

@@ -216,3 +216,11 @@ GUEST_EXPORT uint32_t memlens_nvtx_current_path(void)
 {
     return tracker_current_path();
 }
+
+GUEST_EXPORT uint32_t memlens_nvtx_path_names(uint32_t path, uint32_t *names, uint32_t limit)
+{
+    pthread_mutex_lock(&tracker_lock);
+    uint32_t count = names_on_path(path, names, limit);
+    pthread_mutex_unlock(&tracker_lock);
+    return count;
+}

@@ -189,6 +189,17 @@ static bool path_has(uint32_t number, uint32_t name)
     return false;
 }
 
+uint32_t names_on_path(uint32_t number, uint32_t *found, uint32_t limit)
+{
+    uint32_t count = 0;
+    while (number != NVTX_PATH_NONE && count < limit) {
+        const struct path *path = paths.entries[number & ~NVTX_PATH_SELECTED];
+        found[count++] = path->key.name;
+        number = path->key.parent;
+    }
+    return count;
+}
+
 uint32_t names_path(uint32_t parent, uint32_t name)
 {
     struct path_key key;

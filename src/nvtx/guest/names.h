@@ -20,6 +20,9 @@ uint32_t names_range(uint32_t domain, const char *text, bool *whole);
 /* The path inside a range of group `name` that begins on path `parent`. */
 uint32_t names_path(uint32_t parent, uint32_t name);
 
+/* See NVTX_PATH_NAMES_SYMBOL. */
+uint32_t names_on_path(uint32_t number, uint32_t *found, uint32_t limit);
+
 /* A copy of `text` that lasts, or NULL. */
 const char *names_keep(const char *text);
 

@@ -1,0 +1,286 @@
+#include "gpu/collect/memory/code.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "gpu/collect/memory/modules.h"
+#include "gpu/sass/encoding.h"
+#include "gpu/settings.h"
+
+/* An SM has four register files, and gives a thread its registers eight at a time. */
+enum { REGISTER_FILES = 4, REGISTERS_PER_FILE = 16384, REGISTER_STEP = 8 };
+
+/* One of the program's functions. */
+struct function {
+    CUfunction handle; /* as the program launches it */
+    CUfunction original;
+    struct module *module;
+    const char *refusal;
+    int registers, static_shared_bytes, max_threads;
+    struct code *codes; /* with fewer registers as the list goes on */
+
+    /* The last answer of choose_code. */
+    struct {
+        uint32_t threads, shared_bytes;
+        uint64_t blocks;
+        struct code *code;
+    } last;
+    UT_hash_handle hh;
+};
+
+static unsigned spaces;
+static bool keep_occupancy;
+static _Atomic uint32_t attribute_epoch = 1, code_count;
+
+bool code_start(void)
+{
+    spaces = (unsigned)gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES);
+    keep_occupancy = gpu_setting(GPU_KEEP_OCCUPANCY_VARIABLE, 0);
+    return gpu_listen_to_driver("cuFuncSetAttribute") && gpu_listen_to_driver("cuKernelSetAttribute");
+}
+
+void code_attributes_changed(void)
+{
+    attribute_epoch++;
+}
+
+static int attribute_of(CUfunction function, CUfunction_attribute attribute)
+{
+    int value = 0;
+    cuda.cuFuncGetAttribute(&value, attribute, function);
+    return value;
+}
+
+static void carry_attributes(const struct function *function, struct code *code)
+{
+    static const CUfunction_attribute settable[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+        CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+    };
+    uint32_t epoch = attribute_epoch;
+    for (size_t i = 0; code->attribute_epoch != epoch && i < sizeof settable / sizeof *settable; i++) {
+        int value = attribute_of(function->original, settable[i]);
+        if (value != attribute_of(code->function, settable[i]))
+            cuda.cuFuncSetAttribute(code->function, settable[i], value);
+    }
+    code->attribute_epoch = epoch;
+}
+
+static bool locate_variable(void *module, const char *name, uint64_t *address)
+{
+    CUdeviceptr found = 0;
+    size_t bytes = 0;
+    bool ok = cuda.cuModuleGetGlobal(&found, &bytes, module, name) == CUDA_SUCCESS;
+    workspace_note_memory(found, bytes);
+    *address = found;
+    return ok;
+}
+
+static bool locate_constants(const struct function *function, struct code *code)
+{
+    const struct rewritten *rewritten = &code->rewritten;
+    uint64_t from, to;
+    if (!rewritten->constant_name)
+        return true;
+    if (!locate_variable(function->module->handle, rewritten->constant_name, &from) ||
+        !locate_variable(code->module, rewritten->constant_name, &to))
+        return false;
+    code->constants_from = from - rewritten->constant_offset;
+    code->constants_to = to - rewritten->constant_offset;
+    return true;
+}
+
+static void record_code(const struct function *function, const struct code *code, const struct kernel *kernel)
+{
+    const struct rewritten *rewritten = &code->rewritten;
+    struct memory_code_record record = {
+        .code = code->id,
+        .kernel = kernel->id,
+        .cubin = function->module->id,
+        .registers = (uint32_t)function->registers,
+        .static_shared_bytes = (uint32_t)function->static_shared_bytes,
+        .spills = rewritten->spills,
+        .slot_count = code->slot_count,
+        .function_count = VECTOR_COUNT(&rewritten->functions, const char *),
+    };
+    struct vector tail = {0};
+    vector_append(&tail, rewritten->slots.bytes, rewritten->slots.size);
+    for (size_t i = 0; i < record.function_count; i++) {
+        const char *name = VECTOR_ITEMS(&rewritten->functions, const char *)[i];
+        vector_append(&tail, name, strlen(name) + 1);
+    }
+    modules_record(function->module);
+    gpu_record(MEMORY_RECORD_CODE, &record, sizeof record, tail.bytes, tail.size);
+    vector_free(&tail);
+    for (size_t i = 0; i < VECTOR_COUNT(&rewritten->unprobed, struct unprobed); i++) {
+        const struct unprobed *unprobed = &VECTOR_ITEMS(&rewritten->unprobed, struct unprobed)[i];
+        struct memory_unprobed_record note = {code->id, unprobed->is_access};
+        gpu_record_text(MEMORY_RECORD_UNPROBED, &note, sizeof note, unprobed->mnemonic);
+    }
+}
+
+static const char *build(const struct function *function, const struct kernel *kernel, unsigned limit,
+                         struct code *code)
+{
+    struct rewrite_request request = {
+        &function->module->cubin, kernel->name, spaces, limit, locate_variable, function->module->handle,
+    };
+    if (!rewrite_kernel(&request, &code->rewritten))
+        return code->rewritten.refusal;
+    if (code->rewritten.original_registers != (unsigned)function->registers)
+        return "the driver runs other code than its cubin holds";
+    if (modules_load_own(&code->module, code->rewritten.image.bytes) != CUDA_SUCCESS ||
+        cuda.cuModuleGetFunction(&code->function, code->module, kernel->name) != CUDA_SUCCESS)
+        return "the driver would not load its probed copy";
+    if (!locate_constants(function, code))
+        return "the driver would not say where its __constant__ variables are";
+    code->id = ++code_count;
+    code->slot_count = VECTOR_COUNT(&code->rewritten.slots, struct probe_slot);
+    record_code(function, code, kernel);
+    vector_free(&code->rewritten.image);
+    return NULL;
+}
+
+static struct code *code_within(struct function *function, const struct kernel *kernel, unsigned limit)
+{
+    struct code **link = &function->codes;
+    while (*link && (*link)->rewritten.registers > limit && !(*link)->rewritten.spills)
+        link = &(*link)->next;
+    if (*link)
+        return *link;
+    struct code *code = gpu_allocate(1, sizeof *code);
+    function->refusal = code ? build(function, kernel, limit, code) : "memory ran out";
+    if (!function->refusal)
+        return *link = code;
+    if (code)
+        rewritten_free(&code->rewritten);
+    free(code);
+    return NULL;
+}
+
+static uint64_t resident_blocks(const struct workspace *workspace, CUfunction function, uint32_t threads,
+                                uint32_t shared_bytes)
+{
+    int blocks = 0;
+    cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, (int)threads, shared_bytes);
+    return (uint64_t)blocks * workspace->multiprocessors;
+}
+
+/* More registers must leave room for the block. They must also leave room for the whole grid at once, if it had that
+ * room and its blocks may wait for each other. */
+static struct code *choose_code(const struct workspace *workspace, struct function *function,
+                                const struct launch *launch, uint32_t threads, uint64_t blocks)
+{
+    unsigned warps_per_file = (threads + WARP_LANES * REGISTER_FILES - 1) / (WARP_LANES * REGISTER_FILES);
+    unsigned limit = REGISTERS_PER_FILE / WARP_LANES / warps_per_file / REGISTER_STEP * REGISTER_STEP;
+    unsigned own = (function->registers + REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
+    struct code *code = code_within(function, launch->kernel, keep_occupancy ? own : limit);
+    if (!code || code->rewritten.spills || !(launch->cooperative || code->rewritten.may_wait_for_others))
+        return code;
+    carry_attributes(function, code);
+    if (blocks <= resident_blocks(workspace, code->function, threads, launch->shared_bytes) ||
+        blocks > resident_blocks(workspace, function->original, threads, launch->shared_bytes))
+        return code;
+    return code_within(function, launch->kernel, own);
+}
+
+/* Handles are reused once their module is gone. */
+static void forget_unloaded(struct workspace *workspace)
+{
+    struct function *function, *next;
+    HASH_ITER (hh, workspace->functions, function, next) {
+        if (!function->module || !function->module->unloaded)
+            continue;
+        for (struct code *code = function->codes; code; code = code->next)
+            cuda.cuModuleUnload(code->module);
+        HASH_DEL(workspace->functions, function); /* NOLINT(clang-analyzer-unix.Malloc): it misreads uthash */
+        free(function);
+    }
+}
+
+static struct function *find_function(struct workspace *workspace, const struct launch *launch)
+{
+    struct function *function;
+    HASH_FIND_PTR(workspace->functions, launch->function, function);
+    if (function && !(function->module && function->module->unloaded))
+        return function;
+    forget_unloaded(workspace);
+    if (!(function = gpu_allocate(1, sizeof *function)))
+        return NULL;
+    function->handle = *launch->function;
+    function->module =
+        modules_find(workspace->context->handle, function->handle, launch->kernel->name, &function->original);
+    function->refusal = function->module ? NULL : "its cubin could not be identified";
+    function->registers = attribute_of(function->original, CU_FUNC_ATTRIBUTE_NUM_REGS);
+    function->static_shared_bytes = attribute_of(function->original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    function->max_threads = attribute_of(function->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    HASH_ADD_PTR(workspace->functions, handle, function);
+    return function;
+}
+
+struct code *code_for_launch(struct workspace *workspace, const struct launch *launch, const char **refusal)
+{
+    uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    struct code *code = NULL;
+    pthread_mutex_lock(&workspace->kernel_lock);
+    struct function *function = find_function(workspace, launch);
+    if (function && !function->refusal && threads && threads <= (uint64_t)function->max_threads) {
+        if (function->last.threads != threads || function->last.blocks != blocks ||
+            function->last.shared_bytes != launch->shared_bytes)
+            function->last = (__typeof__(function->last)){threads, launch->shared_bytes, blocks,
+                                                          choose_code(workspace, function, launch, threads, blocks)};
+        if ((code = function->last.code))
+            carry_attributes(function, code);
+    }
+    *refusal = function ? function->refusal : "memory ran out";
+    pthread_mutex_unlock(&workspace->kernel_lock);
+    return code;
+}
+
+static bool pack_extra(void **extra, size_t needed, struct vector *packed)
+{
+    const void *buffer = NULL;
+    size_t bytes = 0;
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            bytes = *(const size_t *)extra[1];
+    }
+    packed->size = 0;
+    if (!buffer || !vector_append(packed, NULL, needed))
+        return false;
+    memcpy(packed->bytes, buffer, bytes < needed ? bytes : needed);
+    return true;
+}
+
+void **code_arguments(const struct code *code, void **parameters, void **extra, struct probe_parameters *added,
+                      struct arguments *arguments)
+{
+    const struct kernel_parameter *layout = VECTOR_ITEMS(&code->rewritten.parameters, struct kernel_parameter);
+    size_t own = VECTOR_COUNT(&code->rewritten.parameters, struct kernel_parameter) - 1;
+    if (own && !parameters && !pack_extra(extra, layout[own].offset, &arguments->packed))
+        return NULL;
+    arguments->pointers.size = 0;
+    void **pointers = vector_append(&arguments->pointers, NULL, (own + 1) * sizeof *pointers);
+    for (size_t i = 0; pointers && i <= own; i++)
+        pointers[i] = i == own     ? (void *)added
+                      : parameters ? parameters[i]
+                                   : arguments->packed.bytes + layout[i].offset;
+    return pointers;
+}
+
+void code_free_arguments(struct arguments *arguments)
+{
+    vector_free(&arguments->pointers);
+    vector_free(&arguments->packed);
+}

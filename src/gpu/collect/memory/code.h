@@ -1,0 +1,38 @@
+/* The probed copies of the program's kernels. Each is a module of its own, made at the first launch that needs it. */
+#pragma once
+
+#include "gpu/collect/launch.h"
+#include "gpu/collect/memory/workspace.h"
+#include "gpu/sass/rewrite.h"
+
+/* Lives until the process ends, as results that are on their way point to it. */
+struct code {
+    uint32_t id;
+    CUmodule module;
+    CUfunction function;
+    struct rewritten rewritten; /* without its image */
+    uint32_t slot_count;
+    CUdeviceptr constants_from, constants_to;
+    uint64_t *last_counters; /* of its last recorded launch, under the workspace's `lock` */
+    uint32_t attribute_epoch;
+    struct code *next;
+};
+
+bool code_start(void);
+
+/* Call when the program may have changed a function's attributes. */
+void code_attributes_changed(void);
+
+/* The code to run in place of this launch's function. If there is none, `*refusal` says why; if that too is NULL, the
+ * driver is going to refuse the launch. */
+struct code *code_for_launch(struct workspace *workspace, const struct launch *launch, const char **refusal);
+
+/* A launch's arguments with the probes' added. */
+struct arguments {
+    struct vector pointers, packed;
+};
+
+/* Takes them as the driver does, as `parameters` or in `extra`. NULL if the driver is going to refuse them. */
+void **code_arguments(const struct code *code, void **parameters, void **extra, struct probe_parameters *added,
+                      struct arguments *arguments);
+void code_free_arguments(struct arguments *arguments);

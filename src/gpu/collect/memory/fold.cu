@@ -1,0 +1,168 @@
+/* See fold.h. Built as one cubin, which the collector carries. */
+#include "gpu/collect/memory/copies.cuh"
+#include "gpu/collect/memory/sets.cuh"
+
+namespace
+{
+
+constexpr unsigned TILES_PER_PAGE = PAGE_WORDS / (2 * CELL_WORDS);
+constexpr unsigned TILES_PER_CHUNK = TILES_PER_PAGE / CHUNKS_PER_PAGE;
+
+struct sector_counts {
+    unsigned all, read, written;
+    u64 fresh; /* in lane n, of set n */
+};
+
+/* The warp takes one tile's bits out of the page, and adds them to every set. */
+__device__ void fold_tile(const fold_parameters &p, unsigned tile, sector_counts &counts)
+{
+    uint4 *pairs = at<uint4>(p.probe.pages) + (size_t)tile * TILE_LOADS * WARP_LANES + lane_number();
+    unsigned granule = at<probe_pool>(p.probe.pool)->granule_of_page[tile / TILES_PER_PAGE];
+    uint4 loaded[TILE_LOADS];
+    for (unsigned i = 0; i < TILE_LOADS; i++)
+        loaded[i] = pairs[i * WARP_LANES];
+
+    tile_bits bits;
+    for (unsigned i = 0; i < TILE_LOADS; i++) {
+        u64 read = (u64)loaded[i].z << 32 | loaded[i].x, written = (u64)loaded[i].w << 32 | loaded[i].y;
+        bits.words[i] = read | written;
+        if (bits.words[i])
+            pairs[i * WARP_LANES] = uint4{};
+        counts.read += __popcll(read);
+        counts.written += __popcll(written);
+        counts.all += __popcll(bits.words[i]);
+    }
+    if (tile / TILES_PER_PAGE != SINK_PAGE)
+        counts.fresh += add_to_sets(p, (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE, bits);
+}
+
+__device__ void add_to_result(fold_lane *lane, unsigned word, u64 amount)
+{
+    if (amount)
+        atomicAdd((u64 *)&lane->result[word], amount);
+}
+
+__device__ void fold_pages(const fold_parameters &p, fold_lane *lane)
+{
+    const probe_pool *pool = at<probe_pool>(p.probe.pool);
+    unsigned tiles = min(pool->pages_taken, pool->page_limit) * TILES_PER_PAGE;
+    unsigned warps = thread_count() / WARP_LANES;
+    sector_counts counts = {};
+
+    /* Each lane of the warp looks at the stamp of one of the warp's tiles. */
+    for (unsigned first = thread_number() / WARP_LANES; first < tiles; first += thread_count()) {
+        unsigned mine = first + lane_number() * warps;
+        bool stamped = mine < tiles && pool->stamps[mine / TILES_PER_CHUNK].value == p.probe.stamp;
+        for (unsigned left = __ballot_sync(ALL_LANES, stamped); left; left &= left - 1) {
+            unsigned tile = first + (__ffs(left) - 1) * warps;
+            fold_tile(p, tile, counts);
+            if (tile / TILES_PER_PAGE == SINK_PAGE)
+                atomicOr((u64 *)&lane->result[RESULT_LOSSES], LOST_PAGES);
+        }
+    }
+    if (!__any_sync(ALL_LANES, counts.all))
+        return;
+    unsigned all = __reduce_add_sync(ALL_LANES, counts.all), read = __reduce_add_sync(ALL_LANES, counts.read);
+    unsigned written = __reduce_add_sync(ALL_LANES, counts.written);
+    if (lane_number() < 3)
+        add_to_result(lane, RESULT_SECTORS + lane_number(),
+                      lane_number() == 0   ? all
+                      : lane_number() == 1 ? read
+                                           : written);
+    if (lane_number() < p.set_count) {
+        add_to_result(lane, RESULT_NEW_SECTORS + lane_number(), counts.fresh % NO_ROOM);
+        if (counts.fresh >= NO_ROOM)
+            atomicOr((u64 *)&lane->result[RESULT_NEW_SECTORS + lane_number()], SET_OVERFLOWED);
+    }
+}
+
+__device__ void fold_counters(const fold_parameters &p, fold_lane *lane)
+{
+    uint64_t *counters = at<probe_lane>(p.probe.lane)->counters;
+    unsigned words = COUNTER_COUNT * p.slot_count;
+    /* From the far end of the grid, whose warps are the least likely to have a tile. */
+    for (unsigned i = thread_count() - 1 - thread_number(); i < words * p.counter_copies; i += thread_count()) {
+        u64 count = counters[i];
+        if (count) {
+            counters[i] = 0;
+            add_to_result(lane, RESULT_COUNTERS + i % words, count);
+        }
+    }
+}
+
+/* memlens_copies empties the table of what was logged, so this has work only if some copies were not. */
+__device__ void forget_unlogged_copies(const fold_parameters &p, fold_lane *lane)
+{
+    if (!p.probe.copy_table || at<probe_lane>(p.probe.lane)->copies_logged <= p.probe.copy_log_size)
+        return;
+    for (unsigned i = thread_number(); i < p.probe.copy_table_size + COPY_TABLE_PROBES; i += thread_count())
+        at<probe_copy_count>(p.probe.copy_table)[i] = {};
+    if (thread_number() == 0)
+        atomicOr((u64 *)&lane->result[RESULT_LOSSES], LOST_COPIES);
+}
+
+/* Lets later launches try again for the pages that this one did not get. */
+__device__ void forget_sink(const fold_parameters &p)
+{
+    uint32_t *directory = at<uint32_t>(p.probe.directory);
+    for (unsigned i = threadIdx.x; i < GRANULES; i += blockDim.x)
+        if (directory[i] == SINK_PAGE * PAGE_WORDS)
+            directory[i] = PAGE_ABSENT;
+}
+
+__device__ void publish(const fold_parameters &p, fold_lane *lane)
+{
+    probe_lane *probes = at<probe_lane>(p.probe.lane);
+    const probe_pool *pool = at<probe_pool>(p.probe.pool);
+    unsigned words = RESULT_COUNTERS + COUNTER_COUNT * p.slot_count;
+    u64 position = lane->ring_position, losses = __ldcg(&lane->result[RESULT_LOSSES]);
+    __syncthreads();
+    for (unsigned i = threadIdx.x; i < words; i += blockDim.x) {
+        u64 value = i == RESULT_PAGES_TAKEN   ? __ldcg(&pool->pages_taken)
+                    : i == RESULT_CELLS_TAKEN ? __ldcg(&pool->cells_taken)
+                                              : __ldcg(&lane->result[i]);
+        lane->result[i] = 0;
+        at<u64>(p.ring)[(position + i) & (p.ring_words - 1)] = value;
+    }
+    if (losses & LOST_PAGES)
+        forget_sink(p);
+    if (threadIdx.x == 0) {
+        lane->ring_position = position + words;
+        lane->blocks_done = 0;
+        probes->copies_logged = 0;
+    }
+}
+
+} // namespace
+
+extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_fold(const __grid_constant__ fold_parameters p)
+{
+    fold_lane *lane = fold_lane_of(p);
+    fold_counters(p, lane);
+    fold_pages(p, lane);
+    forget_unlogged_copies(p, lane);
+
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicAdd(&lane->blocks_done, 1) == gridDim.x - 1;
+        __threadfence();
+    }
+    if (__syncthreads_or(last))
+        publish(p, lane);
+}
+
+extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_copies(const __grid_constant__ fold_parameters p)
+{
+    unsigned logged = at<probe_lane>(p.probe.lane)->copies_logged;
+    unsigned count = min(logged & (COPIES_OVERFLOWED - 1), p.probe.copy_log_size);
+    for (unsigned i = thread_number() / WARP_LANES; i < count; i += thread_count() / WARP_LANES)
+        account_for_copy(p, at<probe_copy>(p.probe.copy_log)[i]);
+}
+
+extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_constants(const __grid_constant__ fold_parameters p)
+{
+    for (unsigned i = thread_number(); i < p.constant_bytes; i += thread_count())
+        at<uint8_t>(p.constants_to)[i] = at<uint8_t>(p.constants_from)[i];
+}

@@ -1,0 +1,59 @@
+/* The kernels that run around each probed launch, and the device memory that only they use. Valid C and CUDA.
+ *
+ * The fold empties a lane after its launch. It counts the launch's sectors, adds them to the working sets of the run,
+ * the kernel and the ranges, sums the counters, and writes one result to the lane's ring in host memory. So nothing
+ * ever waits for the host, and the host never waits for the GPU.
+ *
+ * Those working sets are sparse. A hash table gives a *node* for each set and 64 MiB of addresses. A node has an entry
+ * for each *tile* of 256 KiB, which is empty, full, or a bitmap. Nodes and bitmaps are *cells* from one pool. */
+#pragma once
+
+#include "gpu/memory_records.h"
+
+enum {
+    FOLD_THREADS = 256,
+    FOLD_BLOCKS_PER_SM = 2,
+    CELL_WORDS = 256,
+    FIRST_CELL = 2, /* a tile's entry is 0 while it is empty, and 1 if it is full */
+    NODE_TABLE_SIZE = 1 << 20,
+};
+
+/* The words of a result, which the counters follow. None is ever RESULT_PENDING, so the host can tell that one has
+ * arrived whole without the GPU having to order its writes. */
+enum result_word {
+    RESULT_LOSSES,
+    RESULT_PAGES_TAKEN,
+    RESULT_CELLS_TAKEN,
+    RESULT_SECTORS,
+    RESULT_READ_SECTORS,
+    RESULT_WRITTEN_SECTORS,
+    RESULT_NEW_SECTORS,
+    RESULT_COUNTERS = RESULT_NEW_SECTORS + MAX_SETS,
+};
+
+#define RESULT_PENDING UINT64_MAX
+
+/* One for each context. */
+struct fold_nodes {
+    uint64_t keys[NODE_TABLE_SIZE];
+    uint32_t cells[NODE_TABLE_SIZE];
+    uint32_t used;
+};
+
+/* One for each lane, after its struct probe_lane. */
+struct fold_lane {
+    uint64_t ring_position;
+    uint32_t blocks_done, padding;
+    uint64_t result[RESULT_COUNTERS + MAX_SLOTS * COUNTER_COUNT];
+};
+
+/* The one parameter of every kernel in fold.cu. */
+struct fold_parameters {
+    struct probe_parameters probe;
+    uint64_t nodes, cells;
+    uint64_t ring, ring_words;             /* a power of two */
+    uint64_t constants_from, constants_to; /* the bank of __constant__ variables: see struct rewritten */
+    uint32_t constant_bytes;
+    uint32_t slot_count, counter_copies;
+    uint32_t set_count, sets[MAX_SETS];
+};

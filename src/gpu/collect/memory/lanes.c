@@ -1,0 +1,281 @@
+#include "gpu/collect/memory/lanes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum {
+    MAX_LANES = 256,
+    MIN_RING_WORDS = 1 << 18,
+    WAIT_FOR_RING_US = 50,
+
+    /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
+    MIN_LOGGED_COPIES = 1 << 18,
+    LOGGED_COPIES_PER_GRANULE = 1 << (GRANULE_SHIFT - 14),
+    COPY_TABLE_SLACK = 2,
+};
+
+size_t lane_result_words(const struct code *code)
+{
+    return RESULT_COUNTERS + (size_t)COUNTER_COUNT * code->slot_count;
+}
+
+void lanes_record_skipped(const struct kernel *kernel, const char *reason)
+{
+    struct memory_skipped_record record = {kernel ? kernel->id : 0};
+    gpu_record_text(MEMORY_RECORD_SKIPPED, &record, sizeof record, reason);
+}
+
+static void record_result(struct expectation *expected, uint64_t *result)
+{
+    struct memory_launch_record *record = &expected->record;
+    struct code *code = expected->code;
+    const uint64_t *counters = result + RESULT_COUNTERS;
+    size_t counter_bytes = (lane_result_words(code) - RESULT_COUNTERS) * sizeof *counters;
+    record->losses = (uint32_t)result[RESULT_LOSSES];
+    record->sectors = result[RESULT_SECTORS];
+    record->read_sectors = result[RESULT_READ_SECTORS];
+    record->written_sectors = result[RESULT_WRITTEN_SECTORS];
+
+    bool repeated = code->last_counters && memcmp(code->last_counters, counters, counter_bytes) == 0;
+    if (!repeated && (code->last_counters || (code->last_counters = malloc(counter_bytes))))
+        memcpy(code->last_counters, counters, counter_bytes);
+    uint64_t *tail = memmove(result + RESULT_COUNTERS - record->set_count, result + RESULT_NEW_SECTORS,
+                             record->set_count * sizeof *result);
+    gpu_record(MEMORY_RECORD_LAUNCH, record, sizeof *record, tail,
+               record->set_count * sizeof *result + (repeated ? 0 : counter_bytes));
+}
+
+static volatile uint64_t *ring_word(const struct lane *lane, size_t index)
+{
+    return &lane->ring[(lane->consumed + index) & (lane->ring_words - 1)];
+}
+
+static bool take_result(struct workspace *workspace, struct lane *lane, uint64_t *result)
+{
+    struct expectation *expected = lane->expected;
+    size_t words = lane_result_words(expected->code);
+    for (size_t i = 0; i < words; i++)
+        if ((result[i] = *ring_word(lane, i)) == RESULT_PENDING)
+            return false;
+    for (size_t i = 0; i < words; i++)
+        *ring_word(lane, i) = RESULT_PENDING;
+    lane->consumed += words;
+    if (result[RESULT_PAGES_TAKEN] > workspace->pages_taken)
+        workspace->pages_taken = (uint32_t)result[RESULT_PAGES_TAKEN];
+    if (result[RESULT_CELLS_TAKEN] > workspace->cells_taken)
+        workspace->cells_taken = (uint32_t)result[RESULT_CELLS_TAKEN];
+    if (expected->record.set_count)
+        record_result(expected, result);
+    DL_DELETE(lane->expected, expected);
+    free(expected);
+    return true;
+}
+
+static void drain_locked(struct workspace *workspace)
+{
+    if (!workspace->result)
+        workspace->result = gpu_allocate(1, sizeof((struct fold_lane *)0)->result);
+    for (struct lane *lane = workspace->lanes; lane && workspace->result; lane = lane->next)
+        while (lane->expected && take_result(workspace, lane, workspace->result))
+            continue;
+}
+
+void lanes_drain(struct workspace *workspace, bool finally)
+{
+    pthread_mutex_lock(&workspace->lock);
+    if (!workspace->closed)
+        drain_locked(workspace);
+    for (const struct lane *lane = workspace->lanes; finally && !workspace->closed && lane; lane = lane->next) {
+        for (const struct expectation *lost = lane->expected; lost; lost = lost->next) {
+            struct memory_skipped_record record = {lost->record.launch.kernel};
+            if (lost->record.set_count)
+                gpu_record_text(MEMORY_RECORD_SKIPPED, &record, sizeof record,
+                                "a kernel failed, or the context ended first");
+        }
+    }
+    workspace->closed |= finally;
+    pthread_mutex_unlock(&workspace->lock);
+}
+
+static struct lane *add_lane(struct workspace *workspace, size_t words)
+{
+    struct lane *lane = workspace->lane_count < MAX_LANES ? gpu_allocate(1, sizeof *lane) : NULL;
+    if (!lane)
+        return NULL;
+    *lane = (struct lane){.ring_words = MIN_RING_WORDS, .launching = PTHREAD_MUTEX_INITIALIZER};
+    while (lane->ring_words < 2 * words)
+        lane->ring_words *= 2;
+    void *ring;
+    if (!(lane->memory = workspace_allocate(workspace, sizeof(struct probe_lane) + sizeof(struct fold_lane))) ||
+        !CUDA_OK(cuMemHostAlloc, &ring, lane->ring_words * sizeof *lane->ring, CU_MEMHOSTALLOC_DEVICEMAP)) {
+        free(lane);
+        return NULL;
+    }
+    lane->ring = memset(ring, 0xff, lane->ring_words * sizeof *lane->ring);
+    LL_APPEND(workspace->lanes, lane);
+    workspace->lane_count++;
+    return lane;
+}
+
+static bool is_among(const struct lane *lane, struct lane *const *lanes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (lanes[i] == lane)
+            return true;
+    return false;
+}
+
+/* The stream's own, else an idle one, else a new one. */
+static struct lane *find_lane(struct workspace *workspace, unsigned long long stream, size_t words,
+                              struct lane *const *taken, size_t count)
+{
+    struct lane *lane;
+    LL_FOREACH (workspace->lanes, lane)
+        if (lane->stream == stream && lane->ring_words >= words && !is_among(lane, taken, count))
+            return lane;
+    drain_locked(workspace);
+    LL_FOREACH (workspace->lanes, lane)
+        if (!lane->users && !lane->expected && lane->ring_words >= words)
+            return lane;
+    return add_lane(workspace, words);
+}
+
+/* False if the results that would make room are never going to come. */
+static bool wait_for_ring(struct workspace *workspace, const struct lane *lane, CUstream stream, size_t words)
+{
+    for (bool working = true;; usleep(WAIT_FOR_RING_US)) {
+        pthread_mutex_lock(&workspace->lock);
+        if (lane->promised + words > lane->consumed + lane->ring_words && !workspace->closed)
+            drain_locked(workspace);
+        bool room = lane->promised + words <= lane->consumed + lane->ring_words;
+        pthread_mutex_unlock(&workspace->lock);
+        if (room || !working)
+            return room;
+        working = cuda.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
+    }
+}
+
+const char *lanes_take(struct workspace *workspace, CUstream stream, size_t words, struct lane **lanes, size_t count)
+{
+    unsigned long long id;
+    if (cuda.cuStreamGetId(stream, &id) != CUDA_SUCCESS)
+        return "its stream is not valid, or a kernel has failed";
+    size_t taken = 0;
+    pthread_mutex_lock(&workspace->lock);
+    for (; !workspace->closed && taken < count && (lanes[taken] = find_lane(workspace, id, words, lanes, taken));
+         taken++) {
+        lanes[taken]->stream = id;
+        lanes[taken]->users++;
+    }
+    if (taken)
+        workspace_make_room(workspace);
+    pthread_mutex_unlock(&workspace->lock);
+
+    /* Threads that share a stream find its lanes in the same order. */
+    bool room = true;
+    for (size_t i = 0; i < taken; i++) {
+        pthread_mutex_lock(&lanes[i]->launching);
+        room = room && wait_for_ring(workspace, lanes[i], stream, words);
+    }
+    if (room && taken == count)
+        return NULL;
+    lanes_give_back(workspace, lanes, taken);
+    return room ? "too many streams were busy, or the GPU had no memory left for memlens" : "an earlier kernel failed";
+}
+
+void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t count)
+{
+    pthread_mutex_lock(&workspace->lock);
+    for (size_t i = 0; i < count; i++) {
+        lanes[i]->users--;
+        pthread_mutex_unlock(&lanes[i]->launching);
+    }
+    pthread_mutex_unlock(&workspace->lock);
+}
+
+static size_t copy_table_bytes(uint32_t log_size)
+{
+    return ((size_t)log_size * COPY_TABLE_SLACK + COPY_TABLE_PROBES) * sizeof(struct probe_copy_count);
+}
+
+/* A table that was outgrown may still be in use, and freeing it would wait for the GPU, so it is left. */
+static bool bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe)
+{
+    uint32_t size = MIN_LOGGED_COPIES;
+    while (2 * size <= workspace_granules() * LOGGED_COPIES_PER_GRANULE)
+        size *= 2;
+    CUdeviceptr larger = size > lane->copy_log_size
+                             ? workspace_allocate(workspace, copy_table_bytes(size) + size * sizeof(struct probe_copy))
+                             : 0;
+    if (larger) {
+        lane->copies = larger;
+        lane->copy_log_size = size;
+    }
+    probe->copy_table = lane->copies;
+    probe->copy_table_size = lane->copy_log_size * COPY_TABLE_SLACK;
+    probe->copy_log = lane->copies + copy_table_bytes(lane->copy_log_size);
+    probe->copy_log_size = lane->copy_log_size;
+    return lane->copies != 0;
+}
+
+static uint32_t list_sets(const struct launch *launch, uint32_t *sets)
+{
+    uint32_t *ranges = sets + FIRST_SET_OF_RANGE;
+    uint32_t range_count = gpu_path_names(launch->path, ranges, MAX_SETS - FIRST_SET_OF_RANGE);
+    sets[SET_OF_RUN] = 0;
+    sets[SET_OF_KERNEL] = 2 * launch->kernel->id;
+    for (uint32_t i = 0; i < range_count; i++)
+        ranges[i] = 2 * ranges[i] + 1;
+    return FIRST_SET_OF_RANGE + range_count;
+}
+
+bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
+               struct fold_parameters *parameters)
+{
+    *parameters = (struct fold_parameters){
+        .probe = {.pool = workspace->pool,
+                  .pages = workspace->pages.base,
+                  .lane = lane->memory,
+                  .directory = lane->memory + offsetof(struct probe_lane, directory),
+                  .stamp = ++workspace->last_stamp},
+        .nodes = workspace->nodes,
+        .cells = workspace->cells.base,
+        .ring = (uintptr_t)lane->ring,
+        .ring_words = lane->ring_words,
+        .constants_from = code->constants_from,
+        .constants_to = code->constants_to,
+        .constant_bytes = code->rewritten.constant_bytes,
+        .slot_count = code->slot_count,
+        .counter_copies = code->rewritten.counter_copies,
+    };
+    if (launch->selected)
+        parameters->set_count = list_sets(launch, parameters->sets);
+    return !code->rewritten.has_copies || bind_copies(workspace, lane, &parameters->probe);
+}
+
+bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
+                 CUDA_KERNEL_NODE_PARAMS *step)
+{
+    static const unsigned blocks_per_sm[HELPER_COUNT] = {[HELPER_COPIES] = 8, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
+    unsigned blocks = helper == HELPER_CONSTANTS ? (code->rewritten.constant_bytes + FOLD_THREADS - 1) / FOLD_THREADS
+                                                 : blocks_per_sm[helper] * workspace->multiprocessors;
+    *step = (CUDA_KERNEL_NODE_PARAMS){workspace->helpers[helper], blocks, 1, 1, FOLD_THREADS, 1, 1};
+    return blocks && (helper != HELPER_COPIES || code->rewritten.has_copies);
+}
+
+void lane_expect(struct workspace *workspace, struct lane *lane, struct code *code,
+                 const struct gpu_launch_record *launch, uint32_t set_count)
+{
+    struct expectation *expected = gpu_allocate(1, sizeof *expected);
+    pthread_mutex_lock(&workspace->lock);
+    if (expected) {
+        *expected = (struct expectation){code, {*launch, lane->stream, .code = code->id, .set_count = set_count}};
+        DL_APPEND(lane->expected, expected);
+        lane->promised += lane_result_words(code);
+    } else {
+        workspace->closed = true; /* the ring can no longer be followed */
+    }
+    pthread_mutex_unlock(&workspace->lock);
+}

@@ -1,0 +1,166 @@
+/* gpu-memory's collector. A selected launch is turned into one of the kernel's probed copy by changing the arguments
+ * that CUPTI shows, and its fold is queued behind it on the same stream. CUPTI does not promise that such a change
+ * takes effect, so each probed kernel leaves proof that it ran (SLOT_STARTED). */
+#include <string.h>
+
+#include "gpu/collect/memory/allocations.h"
+#include "gpu/collect/memory/graphs.h"
+#include "gpu/collect/memory/modules.h"
+#include "guest/system.h"
+
+enum { MAX_LAUNCH_ATTRIBUTES = 32 };
+
+/* The driver reads these after launch_begin has returned. */
+static _Thread_local struct substitution {
+    struct workspace *workspace;
+    struct code *code;
+    struct lane *lane;
+    struct fold_parameters parameters;
+    struct arguments arguments;
+    CUlaunchConfig config;
+    CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
+    uint64_t start_ns;
+} current;
+
+static bool start(void)
+{
+    return modules_start() && code_start() && graphs_start() && allocations_start();
+}
+
+/* While any stream is captured, most calls are errors that ruin the capture, unless the thread says that it knows
+ * better. Returns the mode to go back to. */
+static CUstreamCaptureMode enter_capture_mode(CUstreamCaptureMode mode)
+{
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+static bool queue_helper(const struct launch *launch, enum helper helper)
+{
+    CUDA_KERNEL_NODE_PARAMS step;
+    return !lane_helper(current.workspace, helper, current.code, &step) ||
+           CUDA_OK(cuLaunchKernel, step.func, step.gridDimX, 1, 1, step.blockDimX, 1, 1, 0, launch->stream,
+                   (void *[]){&current.parameters}, NULL);
+}
+
+/* A kernel that may start before the one in front of it has ended would share its lane with that one's fold. Starting
+ * early is never guaranteed, so the permission can be dropped. */
+static void forbid_early_start(const struct launch *launch)
+{
+    const CUlaunchConfig *config = launch->config ? *launch->config : NULL;
+    if (!config || !config->attrs || config->numAttrs > MAX_LAUNCH_ATTRIBUTES)
+        return;
+    current.config = *config;
+    current.config.attrs = current.attributes;
+    current.config.numAttrs = 0;
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            current.attributes[current.config.numAttrs++] = config->attrs[i];
+    *launch->config = &current.config;
+}
+
+/* Returns why the launch stays as it is, if it is one that will run. */
+static const char *substitute(struct launch *launch)
+{
+    const char *refusal;
+    current.workspace = workspace_of(launch->context);
+    if (!current.workspace || current.workspace->failure)
+        return current.workspace ? current.workspace->failure : "memory ran out";
+    if (!(current.code = code_for_launch(current.workspace, launch, &refusal)))
+        return refusal;
+    void **arguments = code_arguments(current.code, *launch->parameters, launch->extra ? *launch->extra : NULL,
+                                      &current.parameters.probe, &current.arguments);
+    if (!arguments)
+        return "its arguments are in a form that memlens does not know";
+    if ((refusal = lanes_take(current.workspace, launch->stream, lane_result_words(current.code), &current.lane, 1)))
+        return refusal;
+    if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.parameters) ||
+        !queue_helper(launch, HELPER_CONSTANTS)) {
+        lanes_give_back(current.workspace, &current.lane, 1);
+        return "the GPU had no memory left for memlens";
+    }
+    *launch->function = current.code->function;
+    *launch->parameters = arguments;
+    if (launch->extra)
+        *launch->extra = NULL;
+    forbid_early_start(launch);
+    launch->data = &current;
+    current.start_ns = guest_now_ns();
+    return NULL;
+}
+
+static _Thread_local const char *refusal_of_launch;
+
+static void launch_begin(struct launch *launch)
+{
+    refusal_of_launch = NULL;
+    if (launch->capturing || (launch->kernel && !launch->selected))
+        return;
+    CUstreamCaptureMode mode = enter_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+    if (launch->graph)
+        graphs_launch_begin(launch);
+    else
+        refusal_of_launch = substitute(launch);
+    enter_capture_mode(mode);
+}
+
+static void finish_kernel(struct launch *launch, CUresult result)
+{
+    if (result == CUDA_SUCCESS && queue_helper(launch, HELPER_COPIES) && queue_helper(launch, HELPER_FOLD)) {
+        struct gpu_launch_record record = launch_describe(launch, current.start_ns);
+        lane_expect(current.workspace, current.lane, current.code, &record, current.parameters.set_count);
+    }
+    lanes_give_back(current.workspace, &current.lane, 1);
+}
+
+static void launch_end(struct launch *launch, CUresult result)
+{
+    if (launch->data && launch->graph)
+        graphs_launch_end(launch, result);
+    else if (launch->data)
+        finish_kernel(launch, result);
+    else if (refusal_of_launch && result == CUDA_SUCCESS)
+        lanes_record_skipped(launch->kernel, refusal_of_launch);
+    if (launch->kernel)
+        code_free_arguments(&current.arguments);
+}
+
+static void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    const CUpti_CallbackData *call = data;
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
+        return;
+    modules_on_call(id, call);
+    allocations_on_call(id, call);
+    graphs_on_call(id, call);
+    if (call->callbackSite == CUPTI_API_EXIT && strstr(call->functionName, "SetAttribute"))
+        code_attributes_changed();
+}
+
+static void drain(void)
+{
+    for (struct gpu_context *context = gpu_contexts(); context; context = context->next)
+        if (workspace_peek(context))
+            lanes_drain(workspace_peek(context), false);
+}
+
+static void context_close(struct gpu_context *context)
+{
+    struct workspace *workspace = workspace_peek(context);
+    if (workspace) {
+        lanes_drain(workspace, true);
+        workspace_release(workspace);
+    }
+}
+
+const struct collector memory_collector = {
+    .name = "gpu-memory",
+    .opens_graphs = true,
+    .start = start,
+    .context_close = context_close,
+    .launch_begin = launch_begin,
+    .launch_end = launch_end,
+    .callback = callback,
+    .resource = modules_on_resource,
+    .drain = drain,
+};

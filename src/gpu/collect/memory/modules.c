@@ -1,0 +1,229 @@
+#include "gpu/collect/memory/modules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/memory_records.h"
+
+enum { NAMES_COMPARED = 64 };
+
+/* The driver may hold locks of its own in a resource callback, so no CUDA call is made under this one. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct module *modules;
+
+static _Thread_local bool loading_own;
+static _Thread_local struct module *just_loaded;
+
+bool modules_start(void)
+{
+    static const char *const loaders[] = {"cuModuleLoad",        "cuLibraryLoad",       "cuLibraryGetModule",
+                                          "cuLibraryGetGlobal",  "cuKernelGetFunction", "cuKernelGetAttribute",
+                                          "cuKernelSetAttribute"};
+    bool ok = gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED) &&
+              gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+    for (size_t i = 0; ok && i < sizeof loaders / sizeof *loaders; i++)
+        ok = gpu_listen_to_driver(loaders[i]);
+    return ok;
+}
+
+CUresult modules_load_own(CUmodule *handle, const void *image)
+{
+    loading_own = true;
+    CUresult result = cuda.cuModuleLoadData(handle, image);
+    loading_own = false;
+    return result;
+}
+
+static void add(CUcontext context, const CUpti_ModuleResourceData *loaded)
+{
+    struct module *module = gpu_allocate(1, sizeof *module);
+    void *image = malloc(loaded->cubinSize);
+    if (!module || !image ||
+        !cubin_open(&module->cubin, memcpy(image, loaded->pCubin, loaded->cubinSize), loaded->cubinSize)) {
+        free(module);
+        free(image);
+        return;
+    }
+    module->id = loaded->moduleId;
+    module->context = context;
+    pthread_mutex_lock(&lock);
+    module->next = modules;
+    modules = just_loaded = module;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The struct itself stays, for the functions that point to it. */
+static void drop(CUcontext context, const CUpti_ModuleResourceData *unloading)
+{
+    pthread_mutex_lock(&lock);
+    for (struct module **link = &modules, *module; (module = *link);) {
+        if (module->context != context || (unloading && module->id != unloading->moduleId)) {
+            link = &module->next;
+            continue;
+        }
+        *link = module->next;
+        module->unloaded = true;
+        free((void *)module->cubin.bytes);
+        cubin_close(&module->cubin);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void modules_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+    if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && !loading_own)
+        add(resource->context, resource->resourceDescriptor);
+    else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
+        drop(resource->context, resource->resourceDescriptor);
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        drop(resource->context, NULL);
+}
+
+static CUmodule module_of_kernel(CUkernel kernel, CUfunction *function)
+{
+    CUmodule handle = NULL;
+    if (cuda.cuKernelGetFunction(function, kernel) == CUDA_SUCCESS)
+        cuda.cuFuncGetModule(&handle, *function);
+    return handle;
+}
+
+static CUmodule module_of_library(CUlibrary library)
+{
+    CUmodule handle = NULL;
+    cuda.cuLibraryGetModule(&handle, library);
+    return handle;
+}
+
+static CUmodule module_of_call(CUpti_CallbackId id, const void *arguments)
+{
+    CUfunction function;
+    switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuModuleLoad:
+    case CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData:
+    case CUPTI_DRIVER_TRACE_CBID_cuModuleLoadDataEx:
+    case CUPTI_DRIVER_TRACE_CBID_cuModuleLoadFatBinary:
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule:
+        return **(CUmodule *const *)arguments;
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData:
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile:
+        return module_of_library(**(CUlibrary *const *)arguments);
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryGetGlobal:
+        return module_of_library(((const cuLibraryGetGlobal_params *)arguments)->library);
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction:
+        return module_of_kernel(((const cuKernelGetFunction_params *)arguments)->kernel, &function);
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute:
+        return module_of_kernel(((const cuKernelGetAttribute_params *)arguments)->kernel, &function);
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute:
+        return module_of_kernel(((const cuKernelSetAttribute_params *)arguments)->kernel, &function);
+    default:
+        return NULL;
+    }
+}
+
+static void claim(CUcontext context, CUmodule handle)
+{
+    pthread_mutex_lock(&lock);
+    if (just_loaded && just_loaded->context == context)
+        just_loaded->handle = handle;
+    just_loaded = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+void modules_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (!just_loaded)
+        return;
+    CUcontext current = NULL;
+    if (call->callbackSite == CUPTI_API_EXIT && *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS &&
+        cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == just_loaded->context)
+        claim(current, module_of_call(id, call->functionParams));
+    just_loaded = NULL;
+}
+
+/* What the driver says of a module, to tell it from others that were loaded with it, as a new context loads them all.
+ */
+struct description {
+    unsigned kernel_count, name_count;
+    const char *names[NAMES_COMPARED];
+};
+
+static void describe(CUmodule handle, struct description *description)
+{
+    CUfunction functions[NAMES_COMPARED];
+    unsigned count = 0;
+    if (!cuda.cuModuleGetFunctionCount || cuda.cuModuleGetFunctionCount(&count, handle) != CUDA_SUCCESS)
+        return;
+    description->kernel_count = count;
+    count = count < NAMES_COMPARED ? count : NAMES_COMPARED;
+    bool listed = cuda.cuModuleEnumerateFunctions(functions, count, handle) == CUDA_SUCCESS;
+    for (unsigned i = 0; listed && i < count; i++)
+        description->name_count += !cuda.cuFuncGetName(&description->names[description->name_count], functions[i]);
+}
+
+static bool fits(const struct cubin *cubin, const struct description *description)
+{
+    for (unsigned i = 0; i < description->name_count; i++)
+        if (!cubin_find_kernel(cubin, description->names[i]))
+            return false;
+    unsigned count = 0;
+    for (size_t i = 0; description->kernel_count && i < cubin->symbol_count; i++)
+        count += cubin_symbol(cubin, i).st_other & STO_CUDA_ENTRY && cubin_code_section(cubin, i);
+    return count == description->kernel_count;
+}
+
+static struct module *with_handle(CUcontext context, CUmodule handle)
+{
+    pthread_mutex_lock(&lock);
+    struct module *module = modules;
+    while (module && (module->handle != handle || module->context != context))
+        module = module->next;
+    pthread_mutex_unlock(&lock);
+    return module;
+}
+
+/* Claims the one unclaimed cubin that could be this module's. Identical ones are as good as one. */
+static struct module *deduce(CUcontext context, CUmodule handle, const char *name,
+                             const struct description *description)
+{
+    struct module *found = NULL;
+    bool ambiguous = false;
+    pthread_mutex_lock(&lock);
+    for (struct module *module = modules; module; module = module->next) {
+        const struct cubin *cubin = &module->cubin;
+        if (module->handle || module->context != context || !cubin_find_kernel(cubin, name) ||
+            !fits(cubin, description))
+            continue;
+        ambiguous |=
+            found && (found->cubin.size != cubin->size || memcmp(found->cubin.bytes, cubin->bytes, cubin->size) != 0);
+        found = module;
+    }
+    if (found && !ambiguous)
+        found->handle = handle;
+    pthread_mutex_unlock(&lock);
+    return ambiguous ? NULL : found;
+}
+
+struct module *modules_find(CUcontext context, CUfunction handle, const char *name, CUfunction *function)
+{
+    CUmodule owner = NULL;
+    just_loaded = NULL;
+    *function = handle;
+    if (cuda.cuFuncGetModule(&owner, handle) != CUDA_SUCCESS && !(owner = module_of_kernel((CUkernel)handle, function)))
+        return NULL;
+    claim(context, owner);
+
+    struct description description = {0};
+    struct module *module = with_handle(context, owner);
+    if (module || (module = deduce(context, owner, name, &description)))
+        return module;
+    describe(owner, &description);
+    return deduce(context, owner, name, &description);
+}
+
+void modules_record(struct module *module)
+{
+    struct memory_cubin_record record = {.cubin = module->id};
+    if (!module->recorded)
+        gpu_record(MEMORY_RECORD_CUBIN, &record, sizeof record, module->cubin.bytes, module->cubin.size);
+    module->recorded = true;
+}

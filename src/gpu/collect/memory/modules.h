@@ -1,0 +1,32 @@
+/* The cubin behind each of the program's modules.
+ *
+ * CUPTI hands over a cubin as the driver loads it, but not the module's handle, and names alone are ambiguous: Triton
+ * gives every variant of a kernel the same one. So a cubin is tied to the handle that the call which loaded it was
+ * about. */
+#pragma once
+
+#include "gpu/collect/collector.h"
+#include "gpu/sass/cubin.h"
+
+struct module {
+    uint32_t id; /* CUPTI's */
+    CUcontext context;
+    CUmodule handle;    /* NULL until known */
+    struct cubin cubin; /* its own copy, until it is unloaded */
+    _Atomic bool unloaded;
+    bool recorded;
+    struct module *next;
+};
+
+bool modules_start(void);
+void modules_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource);
+void modules_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
+/* Takes a CUfunction or a CUkernel, and gives the current context's function. NULL if its cubin cannot be told. */
+struct module *modules_find(CUcontext context, CUfunction handle, const char *name, CUfunction *function);
+
+/* Writes the cubin to the records, once. */
+void modules_record(struct module *module);
+
+/* cuModuleLoadData for a module that is not the program's. */
+CUresult modules_load_own(CUmodule *handle, const void *image);

@@ -1,0 +1,52 @@
+/* gpu-memory's state for one CUDA context, made at its first selected launch.
+ *
+ * Two locks. `kernel_lock` covers rewriting and loading kernels, which is slow. `lock` covers the lanes and the pools,
+ * and is never held across one of the program's launches, which may block. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "gpu/collect/memory/arena.h"
+#include "gpu/collect/memory/fold.h"
+
+enum helper { HELPER_CONSTANTS, HELPER_COPIES, HELPER_FOLD, HELPER_COUNT };
+
+struct workspace {
+    struct gpu_context *context;
+    const char *failure; /* why this context cannot be probed, or NULL */
+    unsigned multiprocessors;
+    CUstream stream; /* memlens's own, which waits for no other */
+    CUfunction helpers[HELPER_COUNT];
+
+    pthread_mutex_t kernel_lock;
+    struct function *functions;
+
+    pthread_mutex_t lock;
+    bool closed;
+    CUdeviceptr pool, nodes;
+    struct arena pages, cells;
+    uint32_t pages_taken, cells_taken; /* by the latest result */
+    struct lane *lanes;
+    unsigned lane_count;
+    uint64_t *result; /* room for the one being read */
+    _Atomic uint32_t last_stamp;
+};
+
+/* The context must be current. NULL only if host memory ran out; else see `failure`. */
+struct workspace *workspace_of(struct gpu_context *context);
+
+/* NULL if the context has had no selected launch. */
+struct workspace *workspace_peek(struct gpu_context *context);
+void workspace_release(struct workspace *workspace);
+
+/* Zeroed device memory, ready for any stream. 0 if the GPU has no room. */
+CUdeviceptr workspace_allocate(struct workspace *workspace, size_t bytes);
+
+/* Grows the pools so that a launch can touch all that the program has allocated. Hold `lock`. */
+void workspace_make_room(struct workspace *workspace);
+
+/* Tells of addresses that kernels may now use. Any thread may, at any time. */
+void workspace_note_memory(uint64_t address, uint64_t bytes);
+
+/* How many granules hold such addresses. */
+uint32_t workspace_granules(void);

@@ -1,0 +1,48 @@
+#include <string.h>
+
+#include "gpu/host/inject.h"
+#include "gpu/host/installation.h"
+#include "gpu/memory/memory.h"
+#include "gpu/settings.h"
+
+static const struct option_spec memory_options[] = {
+    {"spaces", 0, "LIST", "the memory to probe, of global, shared and local; all by default"},
+    {"keep-occupancy", 0, NULL, "give probes no registers of their own; slower, but as many blocks run at once"},
+    {0},
+};
+
+bool memory_spaces(const json_t *options, unsigned *spaces, struct error *err)
+{
+    const char *list = options_text(options, "spaces", "all");
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    *spaces = 0;
+    for (char **name = names; *name; name++) {
+        unsigned mask = g_ascii_strcasecmp(g_strstrip(*name), "all") == 0 ? ALL_SPACES : 0;
+        for (unsigned space = 0; space < SPACE_COUNT; space++)
+            mask |= (g_ascii_strcasecmp(*name, space_names[space]) == 0) << space;
+        if (!mask)
+            return error_set(err, "--spaces takes global, shared and local, not '%s'", *name);
+        *spaces |= mask;
+    }
+    return *spaces || error_set(err, "--spaces names no memory");
+}
+
+static bool prepare(struct recording *recording, struct error *err)
+{
+    unsigned spaces;
+    if (!memory_spaces(recording->options, &spaces, err))
+        return false;
+    gpu_pass_number(recording, GPU_SPACES_VARIABLE, spaces);
+    gpu_pass_number(recording, GPU_KEEP_OCCUPANCY_VARIABLE, options_given(recording->options, "keep-occupancy"));
+    return gpu_inject(recording, recording->native ? "gpu-memory-native" : "gpu-memory", err);
+}
+
+const struct profiler gpu_memory_profiler = {
+    .name = "gpu-memory",
+    .summary = "every access of every kernel: counts, sizes, coalescing, bank conflicts, the exact working set",
+    .options = {memory_options, gpu_filter_options, gpu_options},
+    .offers_time = true,
+    .check = gpu_check,
+    .prepare = prepare,
+    .interpret = gpu_memory_interpret,
+};

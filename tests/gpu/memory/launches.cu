@@ -1,0 +1,287 @@
+/* Simple kernels, launched in every way that a program can. */
+#include <cooperative_groups.h>
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "cases.cuh"
+
+constexpr unsigned WORDS = 1024;
+
+KERNEL bump(unsigned *data)
+{
+    store(data + thread_index(), load(data + thread_index()) + 1);
+}
+
+KERNEL twice(unsigned *data)
+{
+    store(data + thread_index(), load(data + thread_index()) * 2);
+}
+
+__device__ unsigned table[32], initial = 5;
+__constant__ unsigned factors[32];
+__managed__ unsigned managed;
+
+KERNEL no_parameters()
+{
+    static unsigned calls;
+    store(table + threadIdx.x,
+          load(table + threadIdx.x) + factors[threadIdx.x] + factors[3] + initial + managed + calls);
+    __syncwarp();
+    if (threadIdx.x == 0) {
+        calls++;
+        managed++;
+    }
+}
+
+__device__ __noinline__ unsigned fetch_first(const unsigned *data)
+{
+    return load(data + threadIdx.x);
+}
+
+__device__ __noinline__ unsigned fetch_second(const unsigned *data)
+{
+    return load(data + 32 + threadIdx.x);
+}
+
+KERNEL calls(unsigned *data, int which)
+{
+    unsigned value = which ? fetch_second(data) + fetch_first(data) : fetch_first(data);
+    if (threadIdx.x == 0 && which == 2)
+        printf("from the device: %u\n", value);
+    store(data + 64 + threadIdx.x, value);
+}
+
+struct large {
+    unsigned *data;
+    unsigned values[1022];
+};
+
+KERNEL large_parameters(large all)
+{
+    store(all.data + threadIdx.x, all.values[1021]);
+}
+
+KERNEL __launch_bounds__(1024, 2) together(unsigned *data)
+{
+    unsigned values[20], sum = 0;
+#pragma unroll
+    for (unsigned j = 0; j < 20; j++)
+        values[j] = load(data + j * 32 + threadIdx.x % 32);
+    cooperative_groups::this_grid().sync();
+#pragma unroll
+    for (unsigned j = 0; j < 20; j++)
+        sum = sum * values[19 - j] + values[j];
+    store(data + WORDS + thread_index(), sum);
+}
+
+/* Gives up after some seconds, so that a profiler that serialises the two fails instead of hanging. */
+__device__ void shake_hands(volatile unsigned *mine, volatile unsigned *theirs)
+{
+    *mine = 100;
+    for (long long start = clock64(); *theirs < 100;)
+        if (clock64() - start > 8000000000LL)
+            return;
+    *mine = 101;
+}
+
+KERNEL left(unsigned *flags)
+{
+    shake_hands(flags, flags + 32);
+}
+
+KERNEL right(unsigned *flags)
+{
+    shake_hands(flags + 32, flags);
+}
+
+static void run_sets()
+{
+    unsigned *data = words(4 * WORDS);
+    nvtxRangePushA("outer");
+    bump<<<4, 256>>>(data);
+    nvtxRangePushA("inner");
+    bump<<<4, 256>>>(data + WORDS / 2);
+    nvtxRangePop();
+    nvtxRangePop();
+    twice<<<4, 256, 100>>>(data + WORDS);
+    print_checksum(data, 4 * WORDS);
+}
+
+static void run_variables()
+{
+    unsigned host[32] = {}, *address;
+    for (unsigned round = 1; round <= 3; round++) {
+        for (unsigned &factor : host)
+            factor += round;
+        CHECK(cudaMemcpyToSymbol(factors, host, sizeof host));
+        CHECK(cudaMemcpyToSymbol(initial, &round, sizeof round));
+        no_parameters<<<1, 32>>>();
+    }
+    CHECK(cudaGetSymbolAddress((void **)&address, table));
+    print_checksum(address, 32);
+    printf("%u\n", managed);
+}
+
+static void run_calls()
+{
+    unsigned *data = words(WORDS);
+    for (int which = 0; which < 3; which++)
+        calls<<<1, 32>>>(data, which);
+    large all = {data + 128};
+    all.values[1021] = 77;
+    large_parameters<<<1, 32>>>(all);
+    print_checksum(data, WORDS);
+}
+
+static void run_cooperative()
+{
+    int per_sm, sms;
+    CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, together, 1024, 0));
+    CHECK(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
+    unsigned *data = words(WORDS + per_sm * sms * 1024);
+    void *arguments[] = {&data};
+    CHECK(cudaLaunchCooperativeKernel((void *)together, per_sm * sms, 1024, arguments));
+    print_checksum(data, WORDS + per_sm * sms * 1024);
+}
+
+static cudaStream_t new_stream()
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+static void run_handshake()
+{
+    unsigned *flags = words(64);
+    cudaFuncAttributes loaded;
+    CHECK(cudaFuncGetAttributes(&loaded, left));
+    CHECK(cudaFuncGetAttributes(&loaded, right));
+    cudaStream_t first = new_stream(), second = new_stream();
+    left<<<1, 1, 0, first>>>(flags);
+    right<<<1, 1, 0, second>>>(flags);
+    print_checksum(flags, 64);
+}
+
+/* Each of four threads bumps its own part, on its own stream and from a memory pool, 500 times. */
+static void run_threads()
+{
+    unsigned *data;
+    CHECK(cudaMallocAsync(&data, 4 * WORDS * 4, 0));
+    CHECK(cudaMemset(data, 0, 4 * WORDS * 4));
+    CHECK(cudaDeviceSynchronize());
+    std::vector<std::thread> threads;
+    for (unsigned t = 0; t < 4; t++)
+        threads.emplace_back([=] {
+            for (int i = 0; i < 500; i++)
+                bump<<<4, 256, 0, cudaStreamPerThread>>>(data + t * WORDS);
+            CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+        });
+    for (std::thread &thread : threads)
+        thread.join();
+    print_checksum(data, 4 * WORDS);
+}
+
+/* bump, then bump and twice side by side. */
+static cudaGraph_t capture(unsigned *data)
+{
+    cudaStream_t main = new_stream(), side = new_stream();
+    cudaEvent_t fork, join;
+    cudaGraph_t graph;
+    CHECK(cudaEventCreate(&fork));
+    CHECK(cudaEventCreate(&join));
+    CHECK(cudaStreamBeginCapture(main, cudaStreamCaptureModeGlobal));
+    bump<<<4, 256, 0, main>>>(data);
+    CHECK(cudaEventRecord(fork, main));
+    CHECK(cudaStreamWaitEvent(side, fork));
+    bump<<<4, 256, 0, main>>>(data + WORDS);
+    twice<<<4, 256, 0, side>>>(data);
+    CHECK(cudaEventRecord(join, side));
+    CHECK(cudaStreamWaitEvent(main, join));
+    CHECK(cudaStreamEndCapture(main, &graph));
+    return graph;
+}
+
+static void replay(unsigned times)
+{
+    unsigned *data = words(4 * WORDS);
+    cudaGraphExec_t exec;
+    cudaGraphExecUpdateResultInfo outcome;
+    cudaGraph_t graph = capture(data);
+    CHECK(cudaGraphInstantiate(&exec, graph));
+    CHECK(cudaGraphDestroy(graph));
+    for (unsigned i = 1; i < times; i++)
+        CHECK(cudaGraphLaunch(exec, 0));
+    CHECK(cudaGraphExecUpdate(exec, capture(data + 2 * WORDS), &outcome));
+    CHECK(cudaGraphLaunch(exec, 0));
+    CHECK(cudaGraphExecDestroy(exec));
+    print_checksum(data, 4 * WORDS);
+}
+
+/* A kernel and a child graph of three. The kernel's argument is then changed, and last the kernel is turned off. */
+static void run_built_graph()
+{
+    unsigned *data = words(4 * WORDS), *target = data + 2 * WORDS;
+    void *arguments[] = {&target};
+    cudaKernelNodeParams call = {(void *)twice, dim3(4), dim3(256), 0, arguments};
+    cudaGraph_t graph;
+    cudaGraphNode_t node, child;
+    cudaGraphExec_t exec;
+    CHECK(cudaGraphCreate(&graph, 0));
+    CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &call));
+    CHECK(cudaGraphAddChildGraphNode(&child, graph, &node, 1, capture(data)));
+    CHECK(cudaGraphInstantiate(&exec, graph));
+    CHECK(cudaGraphLaunch(exec, 0));
+    target += WORDS;
+    CHECK(cudaGraphExecKernelNodeSetParams(exec, node, &call));
+    CHECK(cudaGraphLaunch(exec, 0));
+    CHECK(cudaGraphNodeSetEnabled(exec, node, 0));
+    CHECK(cudaGraphLaunch(exec, 0));
+    print_checksum(data, 4 * WORDS);
+}
+
+static void run_reset()
+{
+    for (int life = 0; life < 2; life++) {
+        unsigned *data = words(WORDS);
+        bump<<<4, 256>>>(data);
+        print_checksum(data, WORDS);
+        CHECK(cudaDeviceReset());
+    }
+}
+
+static void run_fault()
+{
+    bump<<<4, 256>>>(words(WORDS));
+    CHECK(cudaDeviceSynchronize());
+    twice<<<4, 256>>>((unsigned *)0x1000);
+    printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
+}
+
+static void run_killed()
+{
+    run_sets();
+    usleep(500 * 1000);
+    raise(SIGKILL);
+}
+
+int main(int, char **argv)
+{
+    return run_cases({{"sets", run_sets},
+                      {"variables", run_variables},
+                      {"calls", run_calls},
+                      {"cooperative", run_cooperative},
+                      {"handshake", run_handshake},
+                      {"threads", run_threads},
+                      {"graph", [] { replay(10); }},
+                      {"long-graph", [] { replay(100000); }},
+                      {"built-graph", run_built_graph},
+                      {"reset", run_reset},
+                      {"fault", run_fault},
+                      {"killed", run_killed},
+                      {"nothing", [] { words(1); }}},
+                     argv + 1);
+}
