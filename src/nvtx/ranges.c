@@ -215,6 +215,7 @@ static void end_span(struct nvtx_ranges *ranges, const struct open_span *span, i
 {
     stop = MAX(stop, span->start);
     run_set_span(ranges->run, span->item, span->track, span->start, stop);
+    run_set_int(ranges->run, span->item, "open_time_ns", stop - span->start);
     span->group->count++;
     span->group->time_ns += MIN(stop - span->start, INT64_MAX - span->group->time_ns);
 }

@@ -92,7 +92,6 @@
     X(cuptiGetContextId)                            \
     X(cuptiGetCubinCrc)                             \
     X(cuptiGetDeviceId)                             \
-    X(cuptiGetLastError)                            \
     X(cuptiGetResultString)                         \
     X(cuptiGetTimestamp)                            \
     X(cuptiGetVersion)                              \

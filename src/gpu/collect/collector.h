@@ -77,6 +77,12 @@ uint32_t gpu_thread_id(void);
 /* For a thread that the collector starts itself: its CUDA calls raise no callbacks from now on. */
 void gpu_claim_thread(void);
 
+/*
+ * Exit handlers run newest first, and NVIDIA's libraries register theirs as they load and as features are first used.
+ * Call this after either, so that `context_close` and `stop` still run while those libraries are whole.
+ */
+void gpu_renew_exit_handler(void);
+
 /* A number that the command put in the environment (gpu/settings.h). */
 uint64_t gpu_setting(const char *variable, uint64_t fallback);
 

@@ -2,6 +2,7 @@
 #include "gpu/collect/context.h"
 #include "gpu/collect/launch.h"
 #include "gpu/collect/output.h"
+#include "gpu/collect/rivals.h"
 #include "gpu/settings.h"
 #include "nvtx/hooks.h"
 
@@ -164,15 +165,14 @@ static void stop(void)
     inside_memlens = was_inside;
 }
 
-/* Exit handlers run newest first, so registering again puts ours before those of the driver and the runtime. */
-static void stop_before_cuda(void)
+void gpu_renew_exit_handler(void)
 {
     (void)atexit(stop);
 }
 
 static void on_first_context(void)
 {
-    stop_before_cuda();
+    gpu_renew_exit_handler();
     if (collector->drain)
         drainer_start();
 }
@@ -192,10 +192,6 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 
 static void begin_launch(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    /* CUPTI keeps each thread's last error, which is the only trace that a refused subscriber leaves. */
-    if (cupti.cuptiGetLastError() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        gpu_report("the program started a CUPTI client of its own (PyTorch's profiler?), and CUPTI serves only one, so "
-                   "either may have missed GPU work: run it without that profiler");
     launch_open = launch_decode(&launch, id, call);
     if (!launch_open)
         return;
@@ -309,8 +305,9 @@ static void start(void)
         gpu_record(GPU_RECORD_END, NULL, 0, NULL, 0);
         return;
     }
+    rivals_watch();
     pthread_atfork(NULL, NULL, forget_in_child);
-    stop_before_cuda();
+    gpu_renew_exit_handler();
     phase = PHASE_RUNNING;
 }
 

@@ -141,6 +141,7 @@ bool metrics_prepare(struct metrics *metrics, uint32_t device, CUpti_ProfilerTyp
     pthread_mutex_lock(&lock);
     bool ok = prepare(metrics, device, type);
     pthread_mutex_unlock(&lock);
+    gpu_renew_exit_handler();
     return ok;
 }
 

@@ -6,7 +6,7 @@
 
 #define BASE_METRICS TIMELINE_DRAM_READ "," TIMELINE_DRAM_WRITE "," TIMELINE_INSTRUCTIONS "," TIMELINE_CYCLES
 
-enum { DEFAULT_INTERVAL_US = 100, MIN_INTERVAL_US = 5, MAX_INTERVAL_US = 100 * 1000, NS_PER_US = 1000 };
+enum { DEFAULT_INTERVAL_US = 100, MIN_INTERVAL_US = 10, MAX_INTERVAL_US = 100 * 1000, NS_PER_US = 1000 };
 
 /* Each fits one pass beside the base metrics. */
 static const struct metric_set sets[] = {

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
+#include <sched.h>
 #include <search.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -33,7 +34,7 @@ struct range {
 };
 
 struct shard {
-    _Alignas(CACHE_LINE_BYTES) pthread_mutex_t lock;
+    _Alignas(CACHE_LINE_BYTES) pthread_spinlock_t lock;
     unsigned used; /* a bit for each of `ranges` */
     void *tree;    /* of the keys of further ranges */
     struct range ranges[SHARD_RANGES];
@@ -101,6 +102,13 @@ static struct shard *shard_of(struct memlens_audit_state *state, const struct ke
     hash ^= hash >> 32;
     hash ^= hash >> 16;
     return &state->shards[(hash ^ hash >> 8) % SHARDS];
+}
+
+/* Half the atomic operations of a mutex. Yielding lets a holder that was preempted run. */
+static void shard_lock(struct shard *shard)
+{
+    while (pthread_spin_trylock(&shard->lock) != 0)
+        sched_yield();
 }
 
 static struct range *shard_find(struct shard *shard, const struct key *key)
@@ -184,14 +192,14 @@ static enum memlens_audit_status start_range(struct memlens_audit_state *state, 
                                              const struct memlens_audit_context *context)
 {
     struct shard *shard = shard_of(state, key);
-    pthread_mutex_lock(&shard->lock);
+    shard_lock(shard);
     bool duplicate = shard_find(shard, key) != NULL;
     struct range *range = duplicate ? NULL : shard_add(shard, key);
     if (range) {
         nvtxEventAttributes_t attributes = attributes_for(range->key.caller, context);
         range->id = nvtxDomainRangeStartEx(state->domain, &attributes);
     }
-    pthread_mutex_unlock(&shard->lock);
+    pthread_spin_unlock(&shard->lock);
     if (duplicate)
         return MEMLENS_AUDIT_DUPLICATE_START;
     return range ? MEMLENS_AUDIT_OK : MEMLENS_AUDIT_NO_MEMORY;
@@ -200,14 +208,14 @@ static enum memlens_audit_status start_range(struct memlens_audit_state *state, 
 static enum memlens_audit_status end_range(struct memlens_audit_state *state, const struct key *key)
 {
     struct shard *shard = shard_of(state, key);
-    pthread_mutex_lock(&shard->lock);
+    shard_lock(shard);
     struct range *range = shard_find(shard, key);
     bool found = range != NULL;
     if (found) {
         nvtxDomainRangeEnd(state->domain, range->id);
         shard_remove(shard, range);
     }
-    pthread_mutex_unlock(&shard->lock);
+    pthread_spin_unlock(&shard->lock);
     return found ? MEMLENS_AUDIT_OK : MEMLENS_AUDIT_NO_START;
 }
 
@@ -266,8 +274,9 @@ static struct memlens_audit_state *state_new(const char *domain, uint32_t slots)
     struct memlens_audit_state *state = aligned_alloc(CACHE_LINE_BYTES, sizeof *state);
     if (!state)
         return NULL;
+    memset(state, 0, sizeof *state);
     for (size_t i = 0; i < SHARDS; i++)
-        state->shards[i] = (struct shard){.lock = PTHREAD_MUTEX_INITIALIZER};
+        pthread_spin_init(&state->shards[i].lock, PTHREAD_PROCESS_PRIVATE);
     state->domain = nvtxDomainCreateA(domain);
     for (uint32_t slot = 0; slot < slots; slot++) {
         char name[sizeof "Slot 4294967295"];
@@ -301,7 +310,7 @@ enum memlens_audit_status memlens_audit_close(struct memlens_auditor *auditor)
     for (struct shard *shard = state->shards; shard < state->shards + SHARDS; shard++) {
         for (struct range *range; (range = shard_any(shard)); shard_remove(shard, range))
             nvtxDomainRangeEnd(state->domain, range->id);
-        pthread_mutex_destroy(&shard->lock);
+        pthread_spin_destroy(&shard->lock);
     }
     nvtxDomainDestroy(state->domain);
     free(state);

@@ -17,7 +17,6 @@ static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static CUpti_ActivityKernel9 kernels[MAX_KERNELS];
 static size_t kernel_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local CUptiResult last_error;
 
 static int setting(const char *name, int otherwise)
 {
@@ -59,16 +58,9 @@ MOCK(CUptiResult, cuptiActivityRegisterCallbacks,
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
 {
     if (on_event)
-        return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     on_event = callback;
     return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiGetLastError(void)
-{
-    CUptiResult error = last_error;
-    last_error = CUPTI_SUCCESS;
-    return error;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)

@@ -20,7 +20,7 @@ enum { BATCH_LAUNCHES = 256, SAVE_AFTER_NS = 500 * 1000 * 1000 };
 struct profiler {
     struct metrics metrics;
     CUpti_RangeProfiler_Object *object; /* NULL once anything has failed */
-    bool running, for_graphs;
+    bool running, for_graphs, used;
     uint64_t launch_start_ns;
     uint8_t *image;
     size_t image_bytes;
@@ -52,6 +52,8 @@ static bool allocate_image(struct profiler *profiler)
                  .maxNumOfRanges = BATCH_LAUNCHES, .maxNumRangeTreeNodes = BATCH_LAUNCHES);
     if (!CUPTI_OK(cuptiRangeProfilerGetCounterDataSize, &size))
         return false;
+    free(profiler->image);
+    free(profiler->values);
     profiler->image_bytes = size.counterDataSize;
     profiler->image = gpu_allocate(1, size.counterDataSize);
     profiler->values = gpu_allocate(profiler->metrics.count, sizeof *profiler->values);
@@ -77,16 +79,21 @@ static void profiler_disable(struct profiler *profiler)
     profiler->running = false;
 }
 
+static void profiler_enable(struct profiler *profiler, const struct gpu_context *context)
+{
+    CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, enable, .ctx = context->handle);
+    if (!CUPTI_OK(cuptiRangeProfilerEnable, &enable))
+        return;
+    profiler->object = enable.pRangeProfilerObject;
+    if (!allocate_image(profiler) || !reset_image(profiler))
+        profiler_disable(profiler);
+}
+
 static struct profiler *profiler_open(const struct gpu_context *context)
 {
     struct profiler *profiler = gpu_allocate(1, sizeof *profiler);
-    CUPTI_PARAMS(CUpti_RangeProfiler_Enable_Params, enable, .ctx = context->handle);
-    if (profiler && metrics_prepare(&profiler->metrics, context->device, CUPTI_PROFILER_TYPE_RANGE_PROFILER) &&
-        CUPTI_OK(cuptiRangeProfilerEnable, &enable)) {
-        profiler->object = enable.pRangeProfilerObject;
-        if (!allocate_image(profiler) || !reset_image(profiler))
-            profiler_disable(profiler);
-    }
+    if (profiler && metrics_prepare(&profiler->metrics, context->device, CUPTI_PROFILER_TYPE_RANGE_PROFILER))
+        profiler_enable(profiler, context);
     return profiler;
 }
 
@@ -126,13 +133,15 @@ static void save_pending(struct profiler *profiler)
         profiler_disable(profiler);
 }
 
-static bool open_range(struct profiler *profiler, bool for_graph)
+static bool open_range(struct profiler *profiler, const struct launch *launch)
 {
+    bool for_graph = launch->graph != NULL;
+    /* A profiler object keeps the kind of range that it was first given. */
     if (profiler->for_graphs != for_graph) {
         save_pending(profiler);
+        profiler_disable(profiler);
         profiler->for_graphs = for_graph;
-        if (profiler->object && !reset_image(profiler))
-            profiler_disable(profiler);
+        profiler_enable(profiler, launch->context);
     }
     if (!profiler->object || !set_running(profiler, true))
         return false;
@@ -154,7 +163,7 @@ static bool begin_measuring(struct launch *launch)
         context->data = profiler_open(context);
     struct profiler *profiler = context->data;
     bool needs_graph_replay = launch->graph && profiler && profiler->metrics.passes > 1;
-    if (!needs_graph_replay && profiler && profiler->object && open_range(profiler, launch->graph != NULL))
+    if (!needs_graph_replay && profiler && profiler->object && open_range(profiler, launch))
         return true;
     launch_record_unmeasured(launch, needs_graph_replay ? GPU_UNMEASURED_GRAPH : GPU_UNMEASURED_FAILURE);
     return false;
@@ -181,6 +190,9 @@ static void counters_launch_end(struct launch *launch, CUresult result)
         profiler->pending[profiler->pending_count++] = launch_describe(launch, profiler->launch_start_ns);
         if (profiler->pending_count == BATCH_LAUNCHES)
             save_pending(profiler);
+        if (!profiler->used)
+            gpu_renew_exit_handler();
+        profiler->used = true;
     }
     pthread_mutex_unlock(&launch->context->lock);
 }

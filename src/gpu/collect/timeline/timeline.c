@@ -1,23 +1,27 @@
 /*
  * gpu-timeline's collector: activity records, and beside them each device's counters sampled at a fixed interval.
  *
- * The GPU writes samples to a buffer of its own. The drain thread decodes them into a small counter image that it
- * reuses, so memory does not grow with the run.
+ * The GPU writes samples to a buffer of its own. The drain thread decodes them into a counter image that it
+ * reuses, so memory does not grow with the run. CUPTI discards what does not fit, so the image holds several drains'
+ * worth.
  */
 #include "gpu/collect/activity.h"
 #include "gpu/collect/metrics.h"
 #include "gpu/settings.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
     MAX_DEVICES = 256,
-    IMAGE_SAMPLES = 256,
+    IMAGE_NS = 500 * 1000 * 1000,
+    MIN_IMAGE_SAMPLES = 256,
+    MAX_IMAGE_SAMPLES = 32768, /* of about 12 kB each */
     HARDWARE_BUFFER_BYTES = 256 << 20,
     DEFAULT_INTERVAL_NS = 100 * 1000,
     NS_PER_US = 1000,
-    MAX_ROUNDS = 64, /* of decoding in one drain, which must end even if the GPU samples faster than we decode */
 };
 
 struct sampler {
@@ -28,10 +32,16 @@ struct sampler {
     uint8_t *image;
     size_t image_bytes;
     double *values;
+    bool primed; /* past the first sample, which only spans the time before sampling began */
 };
 
 static struct sampler samplers[MAX_DEVICES];
 static pthread_mutex_t samplers_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t interval_ns(void)
+{
+    return gpu_setting(GPU_INTERVAL_VARIABLE, DEFAULT_INTERVAL_NS);
+}
 
 static bool reset_image(const struct sampler *sampler)
 {
@@ -44,8 +54,7 @@ static bool configure(const struct sampler *sampler)
 {
     CUPTI_PARAMS(CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = sampler->object,
                  .configSize = sampler->metrics.config_bytes, .pConfig = sampler->metrics.config,
-                 .hardwareBufferSize = HARDWARE_BUFFER_BYTES,
-                 .samplingInterval = gpu_setting(GPU_INTERVAL_VARIABLE, DEFAULT_INTERVAL_NS),
+                 .hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = interval_ns(),
                  .triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
     if (cupti.cuptiPmSamplingSetConfig(&config) == CUPTI_SUCCESS)
         return true;
@@ -58,7 +67,7 @@ static bool allocate_image(struct sampler *sampler)
 {
     CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataSize_Params, size, .pPmSamplingObject = sampler->object,
                  .pMetricNames = sampler->metrics.names, .numMetrics = sampler->metrics.count,
-                 .maxSamples = IMAGE_SAMPLES);
+                 .maxSamples = (uint32_t)MIN(MAX(IMAGE_NS / interval_ns(), MIN_IMAGE_SAMPLES), MAX_IMAGE_SAMPLES));
     if (!CUPTI_OK(cuptiPmSamplingGetCounterDataSize, &size))
         return false;
     sampler->image_bytes = size.counterDataSize;
@@ -71,14 +80,19 @@ static void sampler_disable(struct sampler *sampler)
 {
     CUPTI_PARAMS(CUpti_PmSampling_Disable_Params, disable, .pPmSamplingObject = sampler->object);
     (void)cupti.cuptiPmSamplingDisable(&disable);
+    free(sampler->image);
+    free(sampler->values);
     sampler->object = NULL;
+    sampler->image = NULL;
+    sampler->values = NULL;
+    sampler->primed = false;
 }
 
 static void sampler_start(struct sampler *sampler, uint32_t device)
 {
     sampler->device = device;
     CUPTI_PARAMS(CUpti_PmSampling_Enable_Params, enable, .deviceIndex = device);
-    if (!metrics_prepare(&sampler->metrics, device, CUPTI_PROFILER_TYPE_PM_SAMPLING))
+    if (!sampler->metrics.config && !metrics_prepare(&sampler->metrics, device, CUPTI_PROFILER_TYPE_PM_SAMPLING))
         return;
     if (!CUPTI_OK(cuptiPmSamplingEnable, &enable))
         return;
@@ -86,42 +100,57 @@ static void sampler_start(struct sampler *sampler, uint32_t device)
     CUPTI_PARAMS(CUpti_PmSampling_Start_Params, start, .pPmSamplingObject = sampler->object);
     if (!configure(sampler) || !allocate_image(sampler) || !CUPTI_OK(cuptiPmSamplingStart, &start))
         sampler_disable(sampler);
+    gpu_renew_exit_handler();
 }
 
-static bool record_samples(const struct sampler *sampler, size_t count)
+static void record_samples(const struct sampler *sampler, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = sampler->primed ? 0 : 1; i < count; i++) {
         CUPTI_PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, info, .pPmSamplingObject = sampler->object,
                      .pCounterDataImage = sampler->image, .counterDataImageSize = sampler->image_bytes,
                      .sampleIndex = i);
         if (!CUPTI_OK(cuptiPmSamplingCounterDataGetSampleInfo, &info) ||
             !metrics_evaluate(&sampler->metrics, sampler->image, sampler->image_bytes, i, sampler->values))
-            return false;
+            return;
         struct gpu_sample_record record = {.start_ns = activity_time_ns(info.startTimestamp),
                                            .end_ns = activity_time_ns(info.endTimestamp),
                                            .device = sampler->device};
         gpu_record(GPU_RECORD_SAMPLE, &record, sizeof record, sampler->values,
                    sampler->metrics.count * sizeof *sampler->values);
     }
-    return true;
 }
 
-/* Decodes one image's worth. Returns whether more is waiting. */
-static bool sampler_decode(const struct sampler *sampler)
+static void sampler_decode(struct sampler *sampler)
 {
     CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, decode, .pPmSamplingObject = sampler->object,
                  .pCounterDataImage = sampler->image, .counterDataImageSize = sampler->image_bytes);
     CUptiResult result = cupti.cuptiPmSamplingDecodeData(&decode);
-    if (decode.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
+    if (decode.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY ||
+        decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL)
         gpu_report("counter samples came faster than they could be saved, and some were lost: raise --interval");
     else if (!api_check_cupti(result, "cuptiPmSamplingDecodeData"))
-        return false;
+        return;
 
     CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params, info, .pCounterDataImage = sampler->image,
                  .counterDataImageSize = sampler->image_bytes);
-    return CUPTI_OK(cuptiPmSamplingGetCounterDataInfo, &info) && record_samples(sampler, info.numCompletedSamples) &&
-           reset_image(sampler) && info.numCompletedSamples > 0 &&
-           decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+    if (!CUPTI_OK(cuptiPmSamplingGetCounterDataInfo, &info) || !info.numCompletedSamples)
+        return;
+    record_samples(sampler, info.numCompletedSamples);
+    if (!sampler->primed)
+        gpu_renew_exit_handler();
+    sampler->primed = true;
+    (void)reset_image(sampler);
+}
+
+static void sampler_stop(struct sampler *sampler)
+{
+    /* The sample that holds the end of the last kernel must complete first. */
+    usleep((useconds_t)(2 * interval_ns() / NS_PER_US));
+    CUPTI_PARAMS(CUpti_PmSampling_Stop_Params, stop, .pPmSamplingObject = sampler->object);
+    if (CUPTI_OK(cuptiPmSamplingStop, &stop))
+        sampler_decode(sampler);
+    sampler_disable(sampler);
+    sampler->tried = false;
 }
 
 /* Sampling starts at the device's first CUDA call, before which it has done nothing for the program. */
@@ -167,35 +196,30 @@ static void timeline_drain(void)
     activity_drain();
     pthread_mutex_lock(&samplers_lock);
     for (struct sampler *sampler = samplers; sampler < samplers + MAX_DEVICES; sampler++)
-        for (int round = 0; sampler->object && round < MAX_ROUNDS && sampler_decode(sampler); round++)
-            ;
+        if (sampler->object)
+            sampler_decode(sampler);
     pthread_mutex_unlock(&samplers_lock);
 }
 
-static void timeline_stop(void)
+/* Sampling ends with the device's last context, and starts again if the program makes another. */
+static void timeline_context_close(struct gpu_context *context)
 {
-    activity_stop();
+    for (const struct gpu_context *other = gpu_contexts(); other; other = other->next)
+        if (other != context && other->device == context->device && !other->closed)
+            return;
     pthread_mutex_lock(&samplers_lock);
-    for (struct sampler *sampler = samplers; sampler < samplers + MAX_DEVICES; sampler++) {
-        if (!sampler->object)
-            continue;
-        /* The sample that holds the end of the last kernel must complete before the sampler stops. */
-        usleep((useconds_t)(2 * gpu_setting(GPU_INTERVAL_VARIABLE, DEFAULT_INTERVAL_NS) / NS_PER_US));
-        CUPTI_PARAMS(CUpti_PmSampling_Stop_Params, stop, .pPmSamplingObject = sampler->object);
-        bool stopped = CUPTI_OK(cuptiPmSamplingStop, &stop);
-        while (stopped && sampler_decode(sampler))
-            ;
-        sampler_disable(sampler);
-    }
+    if (context->device < MAX_DEVICES && samplers[context->device].object)
+        sampler_stop(&samplers[context->device]);
     pthread_mutex_unlock(&samplers_lock);
 }
 
 const struct collector timeline_collector = {
     .name = "gpu-timeline",
     .start = timeline_start,
+    .context_close = timeline_context_close,
     .launch_begin = timeline_launch_begin,
     .launch_end = timeline_launch_end,
     .callback = timeline_callback,
     .drain = timeline_drain,
-    .stop = timeline_stop,
+    .stop = activity_stop,
 };
