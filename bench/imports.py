@@ -32,7 +32,9 @@ def measure(*command: str | Path) -> tuple[float, float, float]:
     for _ in range(REPEATS):
         start = time.perf_counter()
         # GNU time, because a child's peak memory would otherwise start from this script's.
-        done = subprocess.run(["time", "-f", "%U %S %M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            ["time", "-f", "%U %S %M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+        )
         user, system, peak_kb = map(float, done.stderr.splitlines()[-1].split())
         results.append((time.perf_counter() - start, user + system, peak_kb / 1000))
     return min(results)
@@ -45,15 +47,24 @@ def gpgpu_sim_samples() -> Iterator[str]:
     accesses = [[[0] * len(spaces) for _ in banks] for _ in channels]
     instructions = [0] * len(cores)
     for cycle in range(500, 10**12, 500):
-        lines = [f"CFLog{core:02}: " + "".join(f"{n} {32 * rng.randrange(99)} " for n in rng.sample(range(1, 400), 6)) for core in cores]
+        lines = [
+            f"CFLog{core:02}: " + "".join(f"{n} {32 * rng.randrange(99)} " for n in rng.sample(range(1, 400), 6))
+            for core in cores
+        ]
         for channel in channels:
-            lines += [f"dram{tag}: {channel} {rng.randrange(100)}" for tag in "ncmd nop nact npre nreq avemrqs util eff".split()]
+            lines += [
+                f"dram{tag}: {channel} {rng.randrange(100)}"
+                for tag in "ncmd nop nact npre nreq avemrqs util eff".split()
+            ]
             for bank, counts in enumerate(accesses[channel]):
                 counts[0] += rng.randrange(20)
                 counts[1] += rng.randrange(5)
                 lines += [f"dram{space}: {channel} {bank} {count}" for space, count in zip(spaces, counts)]
         instructions = [count + 32 * rng.randrange(500) for count in instructions]
-        lines += ["shaderinsncount:  " + " ".join(map(str, instructions)), f"averagemflatency: {rng.randrange(200, 900)}"]
+        lines += [
+            "shaderinsncount:  " + " ".join(map(str, instructions)),
+            f"averagemflatency: {rng.randrange(200, 900)}",
+        ]
         lines += [f"globalcyclecount: {cycle}", f"globalinsncount: {sum(instructions)}", "globaltotinsncount: 0"]
         yield "\n".join([*lines, "STmemlatdist:" + " 0" * 27, ""])
 
@@ -79,12 +90,22 @@ def ncu_details() -> Iterator[str]:
     yield NCU_HEAD + '"Section Name","Metric Name","Metric Unit","Metric Value"\n'
     for number in range(10**9):
         head = ncu_launch(number)
-        yield "".join(f'{head}"Memory Workload Analysis","Metric number {i}","Kbyte","{rng.random() * 9999:,.2f}"\n' for i in range(60))
+        yield "".join(
+            f'{head}"Memory Workload Analysis","Metric number {i}","Kbyte","{rng.random() * 9999:,.2f}"\n'
+            for i in range(60)
+        )
 
 
 def ncu_raw() -> Iterator[str]:
     names = [f"device__attribute_{i}" for i in range(150)] + [f"lts__t_counter_{i}.sum" for i in range(350)]
-    yield NCU_HEAD + ",".join(f'"{name}"' for name in names) + "\n" + '"",' * 11 + ",".join('"sector"' for _ in names) + "\n"
+    yield (
+        NCU_HEAD
+        + ",".join(f'"{name}"' for name in names)
+        + "\n"
+        + '"",' * 11
+        + ",".join('"sector"' for _ in names)
+        + "\n"
+    )
     for number in range(10**9):
         yield ncu_launch(number) + '"1024",' * 150 + ",".join(f'"{rng.randrange(10**7):,}"' for _ in range(350)) + "\n"
 
@@ -112,7 +133,9 @@ def addresses() -> Iterator[str]:
 
 
 TEXTS: dict[str, Callable[[], Iterator[str]]] = {
-    "perf-text": lambda: perf_lines("{time:16.9f} CPU{cpu:<4} {count:22,}      {event:32} # {rate:8.3f} M/sec   (66.67%)\n"),
+    "perf-text": lambda: perf_lines(
+        "{time:16.9f} CPU{cpu:<4} {count:22,}      {event:32} # {rate:8.3f} M/sec   (66.67%)\n"
+    ),
     "perf-csv": lambda: perf_lines("{time:16.9f},CPU{cpu},{count},,{event},101082708,66.67,{rate:.3f},M/sec\n"),
     "perf-json": lambda: perf_lines(
         '{{"interval" : {time:.9f}, "cpu" : "{cpu}", "counter-value" : "{count}.000000", "unit" : "", "event" : "{event}", '
@@ -144,7 +167,10 @@ def time_text(folder: Path, name: str) -> None:
 
 def time_log(folder: Path) -> None:
     write(folder / "log.gz", gpgpu_sim_samples(), LOG_BYTES, lambda sample: gzip.compress(sample, 6))
-    for title, command in ("gzip -dc", ["gzip", "-dc"]), ("gpgpu-sim", [MEMLENS, "import", "-f", "-o", folder / "run.mlens"]):
+    for title, command in (
+        ("gzip -dc", ["gzip", "-dc"]),
+        ("gpgpu-sim", [MEMLENS, "import", "-f", "-o", folder / "run.mlens"]),
+    ):
         wall, cpu, peak = measure(*command, folder / "log.gz")
         print(f"{title:12} {LOG_BYTES / 1e6 / wall:4.0f} MB/s  ({wall:.2f} s, CPU {cpu:.2f} s, {peak:.0f} MB)")
 
@@ -152,8 +178,12 @@ def time_log(folder: Path) -> None:
 def time_merge(folder: Path) -> None:
     """Each rank has launches with four values each, and three series."""
     metrics = ["gpu__time_duration.sum", "dram__bytes_read.sum", "dram__bytes_write.sum"]
-    rows = (f"{n},1,kernel {n % KERNELS}," + ",".join(str(rng.randrange(10**7)) for _ in metrics) for n in range(LAUNCHES))
-    (folder / "launches.csv").write_text("\n".join([",".join(["ID", "Process ID", "Kernel Name", *metrics]), *rows, ""]))
+    rows = (
+        f"{n},1,kernel {n % KERNELS}," + ",".join(str(rng.randrange(10**7)) for _ in metrics) for n in range(LAUNCHES)
+    )
+    (folder / "launches.csv").write_text(
+        "\n".join([",".join(["ID", "Process ID", "Kernel Name", *metrics]), *rows, ""])
+    )
     subprocess.run([MEMLENS, "import", "-o", folder / "one", folder / "launches.csv"], capture_output=True, check=True)
     paths = [folder / f"run.{rank}.mlens" for rank in range(RANKS)]
     for rank, path in enumerate(paths):

@@ -30,7 +30,7 @@ int diff_find(const struct diff *diff, const char *metric)
 /* For each of the table's columns, the diff's; -1 for one that is left out. */
 static int *map_columns(struct diff *diff, const struct table *table)
 {
-    int *columns = g_new(int, table_width(table));
+    int *columns = g_new0(int, table_width(table));
     for (size_t i = 0; i < table_width(table); i++) {
         const struct metric *metric = table_column(table, i);
         columns[i] = metric->kind == METRIC_LABEL ? -1 : find_exactly(diff, metric->name);

@@ -14,13 +14,20 @@
 #include "record/recording.h"
 
 #define FACT_PATHS "import.paths"     /* a hash of the paths named */
-#define FACT_SETTLED "import.settled" /* a hash of every file's name, and the size and time of all but a growing one \
-                                       */
+#define FACT_SETTLED "import.settled" /* a hash of the files' names, and of all but a growing one's size and time */
 #define FACT_GROWN "import.grown"     /* the growing file's size and time */
 #define FACT_RESUME "import.resume"   /* a mark in it, and a hash of the bytes that end there */
 
 enum { RESUME_CHECK_BYTES = 64 << 10 };
 enum { RESUME_OFFSET, RESUME_SKIP, RESUME_LINES, RESUME_HASH, RESUME_FIELDS };
+
+const struct option_spec import_options[] = {
+    {"block", 0, "N", "for perf stat: the command whose counts become the totals; by default the first"},
+    {"line-size", 0, "BYTES", "for an address trace: the unit of working set and reuse distance; by default 64"},
+    {"config", 'c', "FILE|NAME", "for an address trace: also simulate these caches, as cpu-sim does; may be repeated"},
+    {"set", 0, "KEY=VALUE", "override a key of that configuration"},
+    {0},
+};
 
 struct job {
     const struct import_request *request;
@@ -205,6 +212,21 @@ static bool import_job(struct job *job, bool *changed, struct error *err)
     return can_append ? import_rest(job, mark, err) : import_whole(job, is_ours || job->request->overwrite, err);
 }
 
+static bool check_options(const struct job *job, struct error *err)
+{
+    for (const struct option_spec *option = import_options; option->name; option++) {
+        bool is_taken = !options_given(job->request->options, option->name);
+        for (guint i = 0; i < job->files.known->len; i++) {
+            const char *const *taken = ((const struct import_file *)job->files.known->pdata[i])->importer->options;
+            is_taken |= taken && g_strv_contains(taken, option->name);
+        }
+        if (!is_taken)
+            return error_set(err, "--%s does not apply to files of %s; see `memlens import --help`", option->name,
+                             job->files.tool);
+    }
+    return true;
+}
+
 static bool import_recording(const struct import_request *request, struct error *err)
 {
     if (request->paths[1] || !request->profilers)
@@ -228,7 +250,7 @@ bool import_run(const struct import_request *request, bool *changed, struct erro
         return import_recording(request, err);
 
     struct job job = {.request = request};
-    bool ok = import_files_find(&job.files, request->paths, request->format, err);
+    bool ok = import_files_find(&job.files, request->paths, request->format, err) && check_options(&job, err);
     if (ok)
         describe_inputs(&job);
     ok = ok && import_job(&job, changed, err);

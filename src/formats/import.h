@@ -4,6 +4,9 @@
 #include "record/profiler.h"
 #include "run/run.h"
 
+/* The options that only some importers take. */
+extern const struct option_spec import_options[];
+
 /* Gets the bytes of input read so far and in all, perhaps on another thread. Returning false cancels the import. */
 typedef bool import_progress(void *context, int64_t done, int64_t total);
 
@@ -19,7 +22,7 @@ struct import_request {
     bool update;
 
     const char *format;                      /* the importer's name; NULL to detect it */
-    const json_t *options;                   /* the importers' own, or NULL */
+    const json_t *options;                   /* parsed import_options, or NULL */
     const struct profiler *const *profilers; /* for a records folder that `record` left behind; may be NULL */
     import_progress *progress;               /* may be NULL */
     void *context;

@@ -30,6 +30,7 @@ struct importer {
     const char *tool; /* the files of one tool make one run, and are read in the list's order; NULL goes with any */
     const char *summary;
     enum import_role role;
+    const char *const *options; /* those of import_options that it takes, ended by NULL; NULL for none */
     bool (*recognizes)(const char *head, size_t size); /* sees the first megabyte with a zero after it, not the name */
     bool (*read)(struct import *import, struct input *in, struct error *err);
 };

@@ -104,8 +104,13 @@ static double combined(const struct pooled_value *value, const struct metric *me
                                              : NAN;
 }
 
-static void add_imbalance_row(struct run *out, const struct pooled_value *value, const struct metric *metric)
+static void compare_ranks(struct run *out, const struct pooled_value *value, const struct metric *metric,
+                          int64_t rank_count)
 {
+    if (value->count < rank_count)
+        run_add_finding(out, RUN_TOTALS, 0,
+                        "Only %" PRId64 " of the %" PRId64 " ranks have %s, so the pooled figure covers only those.",
+                        value->count, rank_count, metric->name);
     double mean = value->sum / (double)value->count;
     if (!(mean > 0) || value->count < 2)
         return;
@@ -131,7 +136,7 @@ static void store_pooled(struct run *out, const struct pooled *pooled, int64_t r
             continue;
         run_set_number(out, pooled->item, metric->name, combined(value, metric));
         if (pooled->item == RUN_TOTALS && metric->headline && metric->kind != METRIC_LABEL)
-            add_imbalance_row(out, value, metric);
+            compare_ranks(out, value, metric, rank_count);
         bool is_weightier = !weightiest || metric->ranks > weightiest_ranks ||
                             (metric->ranks == weightiest_ranks && value->sum > weightiest->sum);
         if (metric->kind == METRIC_COUNT && metric->headline && value->sum > 0 && is_weightier) {

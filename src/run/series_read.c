@@ -87,23 +87,23 @@ struct series_reader *series_reader_new(struct run *run, const struct series *se
     return &reader->public;
 }
 
-bool series_reader_next(struct series_reader *public)
+bool series_reader_next(struct series_reader *reader)
 {
-    struct reader *reader = (struct reader *)public;
+    struct reader *self = (struct reader *)reader;
     struct error kept;
-    if (reader->next == reader->cursor.series->samples || !series_cursor_read(&reader->cursor, reader->next++, &kept))
+    if (self->next == self->cursor.series->samples || !series_cursor_read(&self->cursor, self->next++, &kept))
         return false;
-    public->x_begin = reader->cursor.x_begin;
-    public->x_end = reader->cursor.x_end;
-    spread_sample(&reader->cursor, public->values);
+    reader->x_begin = self->cursor.x_begin;
+    reader->x_end = self->cursor.x_end;
+    spread_sample(&self->cursor, reader->values);
     return true;
 }
 
-void series_reader_free(struct series_reader *public)
+void series_reader_free(struct series_reader *reader)
 {
-    series_cursor_clear(&((struct reader *)public)->cursor);
-    g_free(public->values);
-    g_free(public);
+    series_cursor_clear(&((struct reader *)reader)->cursor);
+    g_free(reader->values);
+    g_free(reader);
 }
 
 struct scan {

@@ -32,7 +32,21 @@ class ImportCase(Case):
         original = content if isinstance(content, bytes) else content.encode()
         self.load(original)
         rng = random.Random(len(original))
-        pieces = [b"", b"\n", b",", b'"', b"-1", b"1e300", b"99999999999999999999", b" ", b"\0", b"\xff", b"<", b"(", b"|"]
+        pieces = [
+            b"",
+            b"\n",
+            b",",
+            b'"',
+            b"-1",
+            b"1e300",
+            b"99999999999999999999",
+            b" ",
+            b"\0",
+            b"\xff",
+            b"<",
+            b"(",
+            b"|",
+        ]
         for _ in range(rounds):
             damaged = original[: rng.choice([len(original), rng.randrange(1, len(original))])]
             for _ in range(rng.randrange(4)):
@@ -54,7 +68,9 @@ def varint(number):
 def message(*fields):
     """Protobuf's encoding of (number, integer or bytes) pairs."""
     return b"".join(
-        varint(number << 3) + varint(value) if isinstance(value, int) else varint(number << 3 | 2) + varint(len(value)) + value
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
         for number, value in fields
     )
 

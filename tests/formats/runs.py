@@ -9,7 +9,9 @@ from importing import ImportCase
 class RunsCase(ImportCase):
     def make_run(self, name, rows=(), facts=None, counts=(1, 1)):
         """`rows` are (kind, name, {metric: value}) and, for a span, its start and stop. `counts` are page faults, each in 1 s."""
-        self.load("".join(f"{i + 1}.000000000,{count},,page-faults,1000000,100.00,,\n" for i, count in enumerate(counts)))
+        self.load(
+            "".join(f"{i + 1}.000000000,{count},,page-faults,1000000,100.00,,\n" for i, count in enumerate(counts))
+        )
         with closing(sqlite3.connect((self.dir / "run.mlens").rename(self.dir / name))) as db, db:
             db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", (facts or {}).items())
             db.execute("INSERT INTO tracks VALUES (1, 'stream 7', 'ns')")
@@ -22,5 +24,7 @@ class RunsCase(ImportCase):
                     db.execute("INSERT INTO spans VALUES (?, 1, ?, ?)", (item, *span))
                 for metric, value in values.items():
                     db.execute("INSERT OR IGNORE INTO metrics VALUES (NULL, ?, '', 'count', 'sum', '')", (metric,))
-                    db.execute("INSERT INTO item_values SELECT ?, id, ? FROM metrics WHERE name = ?", (item, value, metric))
+                    db.execute(
+                        "INSERT INTO item_values SELECT ?, id, ? FROM metrics WHERE name = ?", (item, value, metric)
+                    )
         return name

@@ -11,9 +11,17 @@ class Diff(RunsCase):
     def setUp(self):
         super().setUp()
         a = [("run", "", {"reads": 1000}), ("kernel", "same", {"reads": 10}), ("kernel", "grew", {"reads": 200})]
-        a += [("kernel", "gone", {"reads": 7}), ("line", "/old/x.c:3", {"reads": 1}), ("level", "l2", {"read_misses": 4})]
+        a += [
+            ("kernel", "gone", {"reads": 7}),
+            ("line", "/old/x.c:3", {"reads": 1}),
+            ("level", "l2", {"read_misses": 4}),
+        ]
         b = [("run", "", {"reads": 1050}), ("kernel", "=grew", {"reads": 1}), ("kernel", "grew", {"reads": 300})]
-        b += [("kernel", "same", {"reads": 10}), ("line", "/new/x.c:3", {"reads": 2}), ("level", "l2", {"read_misses": 5})]
+        b += [
+            ("kernel", "same", {"reads": 10}),
+            ("line", "/new/x.c:3", {"reads": 2}),
+            ("level", "l2", {"read_misses": 5}),
+        ]
         self.make_run("a", a, {"command": "./app 1", "host": "h"})
         self.make_run("b", b, {"command": "./app 2", "host": "h"})
 
@@ -21,8 +29,16 @@ class Diff(RunsCase):
         return json.loads(self.memlens("diff", "a", "b", "--format", "json", *options).stdout)["changes"]
 
     def test_rows_are_matched_by_name_and_ordered_by_change(self):
-        found = [(row["name"], row["a"], row["b"], row.get("percent"), row.get("only_in")) for row in self.changes("--by", "kernel")]
-        expected = [("grew", 200, 300, 50, None), ("gone", 7, 0, -100, "A"), ("=grew", 0, 1, None, "B"), ("same", 10, 10, 0, None)]
+        found = [
+            (row["name"], row["a"], row["b"], row.get("percent"), row.get("only_in"))
+            for row in self.changes("--by", "kernel")
+        ]
+        expected = [
+            ("grew", 200, 300, 50, None),
+            ("gone", 7, 0, -100, "A"),
+            ("=grew", 0, 1, None, "B"),
+            ("same", 10, 10, 0, None),
+        ]
         self.assertEqual(found, expected)
         self.assertIn("kernel,'=grew,reads,0,1,1,,B", self.memlens("diff", "a", "b", "--format", "csv").stdout)
 
@@ -37,7 +53,15 @@ class Diff(RunsCase):
 
     def test_limits(self):
         cases = {"reads>+5%": 0, "reads>=+5%": 1, "reads > +4.9%": 1, "reads>4%": 1, "reads<-1%": 0, "reads>+49": 1}
-        cases |= {"reads>+50": 0, "reads>1049": 1, "reads<1e3": 0, "page-faults>+0%": 0, "writes>+5%": 2, "reads": 2, "reads>x": 2}
+        cases |= {
+            "reads>+50": 0,
+            "reads>1049": 1,
+            "reads<1e3": 0,
+            "page-faults>+0%": 0,
+            "writes>+5%": 2,
+            "reads": 2,
+            "reads>x": 2,
+        }
         for limit, status in cases.items():
             with self.subTest(limit):
                 self.memlens("diff", "a", "b", "--fail-if", limit, status=status)
@@ -59,9 +83,13 @@ class Diff(RunsCase):
         self.make_run("c", facts={"command": "./app 3", "host": "h"})
         rows = list(csv.DictReader(self.memlens("report", "a", "b", "c", "--format", "csv").stdout.splitlines()))
         found = [(row["run"], row["command"], row["reads"], row["l2.read_misses"]) for row in rows]
-        self.assertEqual(found, [("a", "./app 1", "1000", "4"), ("b", "./app 2", "1050", "5"), ("c", "./app 3", "", "")])
+        self.assertEqual(
+            found, [("a", "./app 1", "1000", "4"), ("b", "./app 2", "1050", "5"), ("c", "./app 3", "", "")]
+        )
         self.assertNotIn("host", rows[0])
-        runs = json.loads(self.memlens("report", "a", "b", "--by", "level", "-m", "read_misses", "--format", "json").stdout)["runs"]
+        runs = json.loads(
+            self.memlens("report", "a", "b", "--by", "level", "-m", "read_misses", "--format", "json").stdout
+        )["runs"]
         self.assertEqual(runs[1], {"run": "b", "command": "./app 2", "complete": True, "name": "l2", "read_misses": 5})
         self.assertIn("none of the runs", self.memlens("report", "a", "b", "-m", "typo", status=1).stderr)
 

@@ -54,7 +54,9 @@ class Log(Case):
 
     def test_counters_run_on_over_a_wrap(self):
         printed = [(2**32 - 5, 2**31 - 1), (10, -(2**31) + 2)]
-        self.load("".join(sample(500 * (i + 1), more=f"shaderinsncount: {a} {b}\n") for i, (a, b) in enumerate(printed)))
+        self.load(
+            "".join(sample(500 * (i + 1), more=f"shaderinsncount: {a} {b}\n") for i, (a, b) in enumerate(printed))
+        )
         self.assertEqual(self.csv("shaderInsn")[2], f"1000,{2**32 + 10},{2**31 + 2}")
 
     def test_missing_values_are_not_zero(self):
@@ -76,7 +78,9 @@ class Log(Case):
         log = sample(500, more="slots: 40\npair: 3 9\n") + sample(500, more="slots: 2\npair: 3 1\n")
         home = self.dir / ".gpgpu_sim" / "aerialvision"
         home.mkdir(parents=True)
-        (home / "variables.txt").write_text("# mine\r\n\r\nSlots, Scalar, 1, scalar, int\r\npair, vector, 0, index, int\r\n")
+        (home / "variables.txt").write_text(
+            "# mine\r\n\r\nSlots, Scalar, 1, scalar, int\r\npair, vector, 0, index, int\r\n"
+        )
         for more, options in ([home / "variables.txt"], {}), ([], {"env": {**os.environ, "HOME": str(self.dir)}}):
             self.load(log, *more, **options)
             self.assertEqual(self.csv("slots")[1:], ["500,40", "1000,42"])
@@ -152,7 +156,9 @@ class Log(Case):
         ptx.write_text(ptx.read_text().replace("include/device_atomic_functions.hpp", "../secret"))
         self.memlens("import", "-o", "run.mlens", folder)
         files = dict(sqlite3.connect(self.dir / "run.mlens").execute("SELECT path, text FROM files"))
-        self.assertEqual(files, {"histo.cu": (OWN / "histo.cu").read_text(), ptx.name: ptx.read_text(), "../secret": None})
+        self.assertEqual(
+            files, {"histo.cu": (OWN / "histo.cu").read_text(), ptx.name: ptx.read_text(), "../secret": None}
+        )
 
     def test_stdout_of_another_run_is_noticed(self):
         done = self.load(sample(500) + sample(500, earlier=77), OWN / "stdout.txt")

@@ -94,11 +94,18 @@ class Samples(Case):
         self.memlens("import", "-f", "-o", "log.mlens", next(folder.glob("*.gz")))
         instructions = self.series("globalInsn", "log.mlens")
         self.assertEqual(instructions["x"][0], expected["sample_interval"])
-        self.assertEqual(instructions["samples"][-1], [expected["stitched_last_cycle"], expected["instructions_at_last_sample"]])
+        self.assertEqual(
+            instructions["samples"][-1], [expected["stitched_last_cycle"], expected["instructions_at_last_sample"]]
+        )
         report = self.report("log.mlens", "--by", "launch")
         self.assertEqual(report["complete"], not expected["truncated"])
-        self.assertEqual([launch["start"] // expected["sample_interval"] for launch in report["launches"]], expected["kernel_first_sample"])
-        self.assertEqual(sum(launch["instructions"] for launch in report["launches"]), expected["instructions_at_last_sample"])
+        self.assertEqual(
+            [launch["start"] // expected["sample_interval"] for launch in report["launches"]],
+            expected["kernel_first_sample"],
+        )
+        self.assertEqual(
+            sum(launch["instructions"] for launch in report["launches"]), expected["instructions_at_last_sample"]
+        )
         if (folder / "stdout.txt").exists():
             report, printed = self.report("all.mlens", "--by", "launch"), expected["simulator_printed"]
             self.assertTrue(report["complete"])

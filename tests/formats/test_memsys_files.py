@@ -32,7 +32,9 @@ WINDOWS = [
 ]
 FRAMED = framed(message((1, METADATA), (2, window)) for window in WINDOWS)
 BARE = message((1, METADATA), *((2, window) for window in WINDOWS))
-TABLE = "window_number,thread_id,read_count,write_count,total_refs,wss_exact,wss_approx,timestamp\r\n0,7,3,1,4,2,1.5,9\r\n"
+TABLE = (
+    "window_number,thread_id,read_count,write_count,total_refs,wss_exact,wss_approx,timestamp\r\n0,7,3,1,4,2,1.5,9\r\n"
+)
 PATTERN = {"exp_name": "DynamoRIOProfilers", "total_reads": 5, "total_writes": 2, "workingset_size": 3}
 
 
@@ -47,11 +49,15 @@ class Files(ImportCase):
         run = self.read(SUMMARY + "Working Set Size (lines):    2\nWorking Set Size (bytes):    128\n")
         self.assertEqual((run["totals"]["working_set_bytes"], run["complete"]), (128, True))
         pattern = self.pattern()
-        self.assertEqual((pattern["exp_name"], pattern["total_reads"], pattern["read_freq"]), ("NVBitProfilers", 100, None))
+        self.assertEqual(
+            (pattern["exp_name"], pattern["total_reads"], pattern["read_freq"]), ("NVBitProfilers", 100, None)
+        )
 
     def test_memcount_report_to_pattern_file(self):
         totals = self.read(MEMCOUNT)["totals"]
-        self.assertEqual((totals["reads"], totals["working_set_bytes"], totals["read_sizes"]), (20, 256, {"8": 19, "other": 1}))
+        self.assertEqual(
+            (totals["reads"], totals["working_set_bytes"], totals["read_sizes"]), (20, 256, {"8": 19, "other": 1})
+        )
         pattern = self.pattern()
         keys = "read_size_histogram write_size_histogram exp_name benchmark_name read_freq total_reads write_freq total_writes"
         keys += " read_size write_size total_writes_i total_writes_d total_reads_d total_reads_i workingset_size"
@@ -60,29 +66,45 @@ class Files(ImportCase):
         self.assertEqual(self.read(json.dumps(pattern))["totals"]["working_set_bytes"], 256)
 
     def test_perf_pattern_by_level(self):
-        self.load("Performance counter stats for 'a':\n 80  L1-dcache-loads\n 20  L1-dcache-load-misses\n 2.0 seconds time elapsed\n")
+        self.load(
+            "Performance counter stats for 'a':\n 80  L1-dcache-loads\n 20  L1-dcache-load-misses\n 2.0 seconds time elapsed\n"
+        )
         pattern = self.pattern("--level", "l1")
-        self.assertEqual([pattern[key] for key in ("load_hits", "read_freq", "execution_time", "total_writes")], [60, 40, 2, None])
+        self.assertEqual(
+            [pattern[key] for key in ("load_hits", "read_freq", "execution_time", "total_writes")], [60, 40, 2, None]
+        )
         self.assertIsNone(self.pattern("--level", "dram")["total_reads"])
 
     def test_ncu_has_a_pattern_file_for_each_launch(self):
-        self.load("Kernel,execution time,total read requested,total reduction requested\nk,1000.0,5.0,2.0\nk,500.0,1.0,0.0\n")
+        self.load(
+            "Kernel,execution time,total read requested,total reduction requested\nk,1000.0,5.0,2.0\nk,500.0,1.0,0.0\n"
+        )
         self.memlens("export", "run.mlens", "--format", "memsys", "--level", "l2", "-o", "out/")
-        first, second = (json.loads((self.dir / f"out/memsyspatternconfig_k{end}.json").read_text()) for end in ("", "_1"))
+        first, second = (
+            json.loads((self.dir / f"out/memsyspatternconfig_k{end}.json").read_text()) for end in ("", "_1")
+        )
         self.assertEqual((first["total_reads"], first["read_freq"], second["total_reads"]), (7, 7e6, 1))
         self.assertIsNone(first["workingset_size"])
 
     def test_windows_in_both_framings(self):
         for content in FRAMED, BARE:
             run = self.read(content)
-            self.assertEqual((run["totals"]["reads"], run["totals"]["read_sizes"]["8"], run["facts"]["command"]), (7, 7, "ls"))
+            self.assertEqual(
+                (run["totals"]["reads"], run["totals"]["read_sizes"]["8"], run["facts"]["command"]), (7, 7, "ls")
+            )
             series = run["series"]["working_set_bytes"]
-            self.assertEqual((series["rows"], series["samples"]), (["thread 7", "thread 8"], [[4, None, 128], [8, 256, None]]))
+            self.assertEqual(
+                (series["rows"], series["samples"]), (["thread 7", "thread 8"], [[4, None, 128], [8, 256, None]])
+            )
             self.assertIn("cut or damaged at byte", self.load(content[:-3]).stderr)
             self.assertEqual(self.exported()["totals"]["reads"], 3)
 
     def test_metadata_never_brings_the_environment(self):
-        metadata = {"cpu_cache": {"L2": "2048K"}, "dram_size_MB": 9, "environment_info": {"environment_variables": {"A": "s3cret"}}}
+        metadata = {
+            "cpu_cache": {"L2": "2048K"},
+            "dram_size_MB": 9,
+            "environment_info": {"environment_variables": {"A": "s3cret"}},
+        }
         (self.dir / "metadata.json").write_text(json.dumps(metadata))
         self.assertEqual(self.read(MEMCOUNT, "metadata.json")["facts"]["cpu_cache.L2"], "2048K")
         self.assertNotIn(b"s3cret", (self.dir / "run.mlens").read_bytes())
@@ -107,7 +129,9 @@ class Files(ImportCase):
             "sum of write_count": lambda: run["totals"]["writes"],
             "max wss_exact": lambda: max(value for _, value in series["working_set_bytes"]["samples"]) / 64,
             "last total_refs": lambda: series["reads"]["samples"][-1][0] - series["reads"]["samples"][-2][0],
-            "execution_time unit": lambda: {1000: "microseconds"}[run["totals"]["instrumented_time_ns"] / run["totals"]["memsys"]["execution_time"]],
+            "execution_time unit": lambda: {1000: "microseconds"}[
+                run["totals"]["instrumented_time_ns"] / run["totals"]["memsys"]["execution_time"]
+            ],
             "dram_size_MB": lambda: int(facts[key]),
             "cores": lambda: len(rows),
             "rows": lambda: len(rows),
@@ -127,7 +151,9 @@ class Files(ImportCase):
         for name in json.loads((folder / "expected.json").read_text()):
             if name.startswith("_") or name.endswith((".conf", ".txt")):
                 continue
-            run, expected = self.sample(folder, name, *([folder / "memsyspatternconfig_ls.json"] if "metadata" in name else []))
+            run, expected = self.sample(
+                folder, name, *([folder / "memsyspatternconfig_ls.json"] if "metadata" in name else [])
+            )
             for key in expected.keys() - {"wrong", "framing", "first timestamp"}:
                 with self.subTest(name=name, key=key):
                     self.assertEqual(self.look_up(run, key), expected[key])

@@ -19,8 +19,16 @@ class Merge(RunsCase):
     def rank(self, number, reads=100, late=0, mark=0, **facts):
         rows = [("run", "", {"read_bytes": reads}), ("kernel", "k", {"read_bytes": reads}), ("launch", "k", {}, 10, 30)]
         rows.append(("mark", "go", {}, mark, mark))
-        facts = {"rank": number, "host": f"host{number}", "start_unix_ns": EPOCH + late, "clock_error_ns": 10**6, **facts}
-        return self.make_run(f"r{number}", rows, {key: value for key, value in facts.items() if value is not None}, (reads, 0))
+        facts = {
+            "rank": number,
+            "host": f"host{number}",
+            "start_unix_ns": EPOCH + late,
+            "clock_error_ns": 10**6,
+            **facts,
+        }
+        return self.make_run(
+            f"r{number}", rows, {key: value for key, value in facts.items() if value is not None}, (reads, 0)
+        )
 
     def merge(self, *args, **options):
         self.said = self.memlens("merge", "-f", "-o", "job", *args, **options).stderr
@@ -33,7 +41,9 @@ class Merge(RunsCase):
         self.assertEqual(tables["kernel"], [{"name": "k", "read_bytes": 600, "imbalance": 2, "busiest_rank": 2}])
         for kind in "rank", "rank_kernel":
             self.assertEqual([(row["rank"], row["read_bytes"]) for row in tables[kind]], [(0, 100), (1, 100), (2, 400)])
-        self.assertEqual([(row["name"], row["track"]) for row in tables["launch"]], [("k", f"rank {n}: stream 7") for n in range(3)])
+        self.assertEqual(
+            [(row["name"], row["track"]) for row in tables["launch"]], [("k", f"rank {n}: stream 7") for n in range(3)]
+        )
         imbalance = named(tables["imbalance"])["read_bytes"]
         self.assertEqual([imbalance[key] for key in ("rank_min", "rank_mean", "rank_max")], [100, 200, 400])
         self.assertIn("Rank 2 has 2.00 times the ranks' mean read_bytes", self.memlens("report", "job").stdout)
@@ -43,7 +53,9 @@ class Merge(RunsCase):
         self.assertEqual([row["start"] for row in job["tables"]["launch"]], [SECOND + 10, 10])
         self.assertEqual(job["series"]["rank 0/counters.page-faults"]["samples"], [[2 * SECOND, 8], [3 * SECOND, 0]])
         # Two steps of 1.5 s: rank 0's first second lies half in each.
-        self.assertEqual(job["series"]["by_rank.counters.page-faults"]["samples"], [[15 * 10**8, 4, 6], [3 * SECOND, 4, 0]])
+        self.assertEqual(
+            job["series"]["by_rank.counters.page-faults"]["samples"], [[15 * 10**8, 4, 6], [3 * SECOND, 4, 0]]
+        )
         self.assertEqual([row["shift_error_ns"] for row in job["tables"]["rank"]], [2 * 10**6, 0])
         self.assertIn("to within 2.000 ms", self.said)
         self.merge(self.rank(0), self.rank(1, clock_error_ns=None))
@@ -68,13 +80,18 @@ class Merge(RunsCase):
         for other, words in ("again", "both rank 0"), (self.rank(1, profiler="other"), "different profilers"):
             self.merge("r0", other, status=1)
             self.assertIn(words, self.said)
-        self.assertIn("both an input and the output", self.memlens("merge", "-f", "-o", "r0", "r0", "r1", status=1).stderr)
+        self.assertIn(
+            "both an input and the output", self.memlens("merge", "-f", "-o", "r0", "r0", "r1", status=1).stderr
+        )
 
     def test_sites_are_pooled_with_their_source(self):
         self.memlens("import", "-o", "one", Path(__file__).parent / "samples" / "histo")
         shutil.copy(self.dir / "one", self.dir / "two")
         lines, once = named(self.merge("one", "two")["tables"]["line"]), named(self.exported("one")["tables"]["line"])
-        self.assertEqual({name: line["latency"] for name, line in lines.items()}, {name: 2 * line["latency"] for name, line in once.items()})
+        self.assertEqual(
+            {name: line["latency"] for name, line in lines.items()},
+            {name: 2 * line["latency"] for name, line in once.items()},
+        )
 
     def test_a_trace_has_a_process_for_each_rank(self):
         self.merge(self.rank(0), self.rank(1, late=5000))
@@ -86,9 +103,29 @@ class Merge(RunsCase):
     @unittest.skipUnless(shutil.which("mpirun"), "mpirun is not installed")
     def test_under_mpirun(self):
         work = "seq $((20000 * (OMPI_COMM_WORLD_RANK + 1))) | tail -1"
-        record = [MEMLENS, "record", "-p", "cpu-counters", "-e", "task-clock", "-o", "run.%h.%r.mlens", "--", "sh", "-c", work]
+        record = [
+            MEMLENS,
+            "record",
+            "-p",
+            "cpu-counters",
+            "-e",
+            "task-clock",
+            "-o",
+            "run.%h.%r.mlens",
+            "--",
+            "sh",
+            "-c",
+            work,
+        ]
         environment = {**os.environ, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-        subprocess.run(["mpirun", "--oversubscribe", "-n", "3", *record], cwd=self.dir, env=environment, check=True, capture_output=True, timeout=120)
+        subprocess.run(
+            ["mpirun", "--oversubscribe", "-n", "3", *record],
+            cwd=self.dir,
+            env=environment,
+            check=True,
+            capture_output=True,
+            timeout=120,
+        )
         files = sorted(self.dir.glob("run.*.mlens"))
         job = self.merge(*files)
         self.assertEqual([row["rank"] for row in job["tables"]["rank"]], [0, 1, 2])

@@ -63,6 +63,26 @@ class Ncu(ImportCase):
             expected = {"Duration": 1250000, "Speed/Memory Throughput": 20, "Memory/Memory Throughput": 1234500}
             self.assertEqual(launch["counters"], expected)
 
+    def test_the_summary_and_the_raw_page_as_text(self):
+        summary = """\
+  k (2, 1, 1)x(32, 1, 1), Device 0, CC 9.0, Invocations 4
+    Section: Command line profiler metrics
+    ---------------------- ----------- -------- -------- --------
+    dram__sectors_read.sum      sector 1,000.00 3,000.00 1,500.25
+    ---------------------- ----------- -------- -------- --------
+"""
+        raw = """\
+  k (2, 1, 1)x(32, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
+  Metric Name            Metric Unit Metric Value
+  ---------------------- ----------- ------------
+  dram__sectors_read.sum      sector        6,001
+
+"""
+        for content in raw, summary:
+            run = self.read(content)
+            self.assertEqual((run["totals"]["counters"], run["complete"]), ({"dram__sectors_read.sum": 6001}, True))
+        self.assertEqual(run["tables"]["launch_group"][0]["counters"]["dram__sectors_read.sum maximum"], 3000)
+
     def test_a_number_that_reads_two_ways_is_refused(self):
         done = self.load("ID;Process ID;Kernel Name;a__b.sum\n0;7;k;1.234\n", status=1)
         self.assertIn("input:2: '1.234' could be 1.234 or 1234", done.stderr)
@@ -74,7 +94,7 @@ class Ncu(ImportCase):
 
     def test_a_report_goes_through_ncu(self):
         ncu = self.dir / "ncu"
-        ncu.write_text(f"#!/bin/sh\n[ \"$1\" = --import ] && [ -f \"$2\" ] && cat <<'END'\n{RAW}END\n")
+        ncu.write_text(f'#!/bin/sh\n[ "$1" = --import ] && [ -f "$2" ] && cat <<\'END\'\n{RAW}END\n')
         ncu.chmod(0o755)
         environment = {**os.environ, "PATH": f"{self.dir}:{os.environ['PATH']}"}
         self.load(b"NVR\0\x02\0\0\0", env=environment)

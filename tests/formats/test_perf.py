@@ -41,7 +41,14 @@ class Perf(ImportCase):
     def test_every_form_and_locale_gives_the_same(self):
         texts = [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("1,000,000", "10,00,000")]
         texts += [in_locale(TEXT, *signs) for signs in ((".", ","), ("\u202f", ","), (" ", ","), ("'", "."), ("", "."))]
-        others = [CSV, CSV.replace(".", ","), in_locale(CSV, ";", ","), in_locale(CSV, "\t", "."), JSON, JSON.replace(".", ",")]
+        others = [
+            CSV,
+            CSV.replace(".", ","),
+            in_locale(CSV, ";", ","),
+            in_locale(CSV, "\t", "."),
+            JSON,
+            JSON.replace(".", ","),
+        ]
         for content in texts + others:
             with self.subTest(content):
                 run = self.read("12 apples\n" + content + "3 pears\n")
@@ -49,7 +56,9 @@ class Perf(ImportCase):
                 self.assertEqual(run["totals"]["counters"], counts)
                 events = named(run["tables"]["event"])
                 loads = events["L1-dcache-loads:u"]
-                self.assertEqual((loads["counted_share"], loads["spread"], events["task-clock"]["spread"]), (50, 0.25, 1.5))
+                self.assertEqual(
+                    (loads["counted_share"], loads["spread"], events["task-clock"]["spread"]), (50, 0.25, 1.5)
+                )
                 self.assertEqual((events["LLC-loads"]["status"], run["complete"]), ("not supported", False))
                 self.assertEqual(named(run["tables"]["level"])["l1d"]["read_miss_rate"], 0.25)
                 self.assertEqual(run["totals"].get("native_time_ns"), 1250000000 if content in texts else None)
@@ -57,7 +66,9 @@ class Perf(ImportCase):
     def test_intervals_become_series_by_place(self):
         rows = [("0.100000000", "S0,2", 5), ("0.100000000", "S1,2", 7), ("0.250000000", "S0,2", "<not counted>")]
         rows += [("0.250000000", "S1,2", 1), ("summary", "S0,2", 5)]
-        run = self.read("".join(f"{time},{place},{value},,cpu/event=0x3c,umask=0/,1,100.00,,\n" for time, place, value in rows))
+        run = self.read(
+            "".join(f"{time},{place},{value},,cpu/event=0x3c,umask=0/,1,100.00,,\n" for time, place, value in rows)
+        )
         series = run["series"]["counters.cpu/event=0x3c,umask=0/"]
         self.assertEqual((series["rows"], series["samples"]), (["S0", "S1"], [[10**8, 5, 7], [25 * 10**7, None, 1]]))
         self.assertEqual(run["totals"]["counters"], {"cpu/event=0x3c,umask=0/": 13})
@@ -69,7 +80,9 @@ class Perf(ImportCase):
     def test_block_picks_the_totals(self):
         both = TEXT + TEXT.replace("2,500", "7").replace("a.out", "b.out")
         run = self.read(both, "--block", 2)
-        self.assertEqual((run["totals"]["counters"]["L1-dcache-load-misses:u"], run["facts"]["command"]), (7, "./b.out 3"))
+        self.assertEqual(
+            (run["totals"]["counters"]["L1-dcache-load-misses:u"], run["facts"]["command"]), (7, "./b.out 3")
+        )
         self.assertEqual([row["counters"]["L1-dcache-load-misses:u"] for row in run["tables"]["block"]], [2500, 7])
         self.assertIn("only 2 blocks", self.load(both, "--block", 3, status=1).stderr)
 
@@ -119,7 +132,11 @@ class Perf(ImportCase):
         event, _, figure = key.replace("task-clock_ms", "task-clock").partition(" ")
         if figure:
             return events[event][{"running_pct": "counted_share", "variation_pct": "spread"}[figure]]
-        return series[event]["samples"][0][1] if event in series else totals["counters"].get(event, events[event].get("status"))
+        return (
+            series[event]["samples"][0][1]
+            if event in series
+            else totals["counters"].get(event, events[event].get("status"))
+        )
 
     @needs_samples
     def test_samples(self):

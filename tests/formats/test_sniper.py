@@ -67,7 +67,9 @@ class Sniper(ImportCase):
             return heading[f"num {'dram' if place == 'dram' else 'cache'} {what}"] if heading else cores[0][key]
         group, statistic = key.removeprefix("core 4 ").split(".")
         values = [core[group].get(statistic) for core in cores]
-        return values if key == "L2.loads" and name.endswith("stats.out") else values[4 if key.startswith("core 4") else 0]
+        return (
+            values if key == "L2.loads" and name.endswith("stats.out") else values[4 if key.startswith("core 4") else 0]
+        )
 
     @needs_samples
     def test_samples(self):

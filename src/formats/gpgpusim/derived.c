@@ -48,7 +48,7 @@ static bool load_value(void *context, int64_t x_begin, int64_t x_end, const doub
 /* All NAN for a metric that the log lacks. A failure is kept in the run. */
 static double *load(const struct deriver *deriver, const char *metric)
 {
-    struct loader loader = {deriver, g_new(double, deriver->count + 1)};
+    struct loader loader = {deriver, g_new0(double, deriver->count + 1)};
     for (int64_t i = 0; i < deriver->count; i++)
         loader.values[i] = NAN;
     const struct series *series = series_find(deriver->stored, metric);
@@ -176,7 +176,7 @@ static void add_launches(const struct deriver *deriver)
         bool is_last = last + 1 == deriver->count;
         if (!is_last && cycles[last + 1] > cycles[last])
             continue;
-        int64_t start = deriver->x[last] - (int64_t)cycles[last];
+        int64_t start = deriver->x[last] - (int64_t)fmin(fmax(cycles[last], 0), (double)deriver->x[last]);
         if (start >= named_end) {
             g_autofree char *name = g_strdup_printf("kernel %u", number++);
             item_id launch = run_add_item(import->run, "launch", RUN_TOTALS, name);

@@ -1,6 +1,6 @@
 /*
  * What ncu prints by default: a line for each launch, and under it tables whose columns are marked out by rows of
- * dashes. The raw page and versions before 2022 have the same tables without the row of titles.
+ * dashes. The summary has three values in a row, and versions before 2022 no row of titles.
  */
 #include <math.h>
 #include <string.h>
@@ -9,12 +9,14 @@
 #include "formats/ncu/units.h"
 #include "formats/number.h"
 
-#define LAUNCH_PATTERN                                                                                             \
-    "^\\h*(\\S.*?)(?:\\h+(\\([\\d, ]+\\))x(\\([\\d, ]+\\))|, \\d{4}-\\w+-\\d+ [\\d:]+), Context \\d+, Stream \\d+" \
-    "(?:, Device (\\d+))?(?:, CC ([\\d.]+))?"
+#define LAUNCH_PATTERN                                                                                            \
+    "^\\h*(\\S.*?)(?:\\h+(\\([\\d, ]+\\))x(\\([\\d, ]+\\))|, \\d{4}-\\w+-\\d+ [\\d:]+)(?:, Context \\d+, Stream " \
+    "\\d+)?"                                                                                                      \
+    "(?:, Device (\\d+))?(?:, CC ([\\d.]+))?(?:, Invocations (\\d+))?(?:,|\\h*$)"
 
-enum { KERNEL = 1, GRID, BLOCK, DEVICE, CC };
-enum { NAME_COLUMN, UNIT_COLUMN, VALUE_COLUMN, COLUMN_COUNT };
+enum { KERNEL = 1, GRID, BLOCK, DEVICE, CC, INVOCATIONS };
+enum { NAME, UNIT, VALUE, DETAIL_COLUMNS };
+enum { MINIMUM = VALUE, MAXIMUM, AVERAGE, SUMMARY_COLUMNS };
 
 struct reader {
     struct import *import;
@@ -22,18 +24,21 @@ struct reader {
     GRegex *launch_line;
     char decimal;
     char *section;
-    size_t ends[COLUMN_COUNT]; /* of the open table's columns; zeros outside a table */
+    size_t column_count; /* of the open table; 0 outside one */
+    size_t ends[SUMMARY_COLUMNS];
+    int64_t rows;
 };
 
 static bool recognizes(const char *head, size_t size)
 {
-    return import_head_matches(head, "^\"?==(PROF|ERROR)== |, Context \\d+, Stream \\d+");
+    return import_head_matches(
+        head, "^\"?==(PROF|ERROR)== |, Context \\d+, Stream \\d+|\\), Device \\d+, CC [\\d.]+, Invocations \\d");
 }
 
 /* ncu prints fractions with two decimals, or six, so only the locale's decimal sign comes before that many. */
 static char find_decimal_sign(const char *head)
 {
-    return import_head_matches(head, "(?<=\\S |  )[0-9.]++,([0-9]{2}|[0-9]{6})\\h*$(?=\\R {4})") ? ',' : '.';
+    return import_head_matches(head, "(?<=\\S |  )[0-9.]++,([0-9]{2}|[0-9]{6})\\h*$(?=\\R {2})") ? ',' : '.';
 }
 
 static bool read_launch_line(struct reader *reader, const char *line, struct error *err)
@@ -41,14 +46,16 @@ static bool read_launch_line(struct reader *reader, const char *line, struct err
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(reader->launch_line, line, 0, &match))
         return true;
-    char *parts[CC + 1] = {0};
-    for (int i = KERNEL; i <= CC; i++)
+    char *parts[INVOCATIONS + 1] = {0};
+    for (int i = KERNEL; i <= INVOCATIONS; i++)
         parts[i] = i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
     if (*parts[CC])
         run_set_fact(reader->import->run, "compute_capability", "%s", parts[CC]);
     bool ok = ncu_launches_start(reader->launches,
-                                 &(struct ncu_launch){parts[KERNEL], parts[GRID], parts[BLOCK], parts[DEVICE]}, err);
-    for (int i = KERNEL; i <= CC; i++)
+                                 &(struct ncu_launch){parts[KERNEL], parts[GRID], parts[BLOCK], parts[DEVICE],
+                                                      g_ascii_strtod(parts[INVOCATIONS], NULL)},
+                                 err);
+    for (int i = KERNEL; i <= INVOCATIONS; i++)
         g_free(parts[i]);
     g_clear_pointer(&reader->section, g_free);
     return ok;
@@ -60,11 +67,10 @@ static void read_dashes(struct reader *reader, const char *line)
     size_t count = 0;
     for (size_t at = strspn(line, " "); line[at] == '-'; at += strspn(line + at, " "), count++) {
         at += strspn(line + at, "-");
-        if (count < COLUMN_COUNT)
+        if (count < SUMMARY_COLUMNS)
             reader->ends[count] = at;
     }
-    if (count != COLUMN_COUNT)
-        memset(reader->ends, 0, sizeof reader->ends);
+    reader->column_count = count == DETAIL_COLUMNS || count == SUMMARY_COLUMNS ? count : 0;
 }
 
 static const char *trim(char *start, char *end)
@@ -75,23 +81,37 @@ static const char *trim(char *start, char *end)
     return start + strspn(start, " ");
 }
 
+static bool split_row(const struct reader *reader, char *line, size_t length, const char **cells)
+{
+    size_t last = reader->column_count - 1;
+    if (length < reader->ends[last])
+        return false;
+    for (size_t i = 0; i <= last; i++) {
+        if (i < last && line[reader->ends[i]] != ' ')
+            return false;
+        cells[i] = trim(line + (i ? reader->ends[i - 1] + 1 : 0), line + (i < last ? reader->ends[i] : length));
+    }
+    return true;
+}
+
 static void read_row(struct reader *reader, char *line, size_t length)
 {
-    size_t name_end = reader->ends[NAME_COLUMN];
-    size_t unit_end = reader->ends[UNIT_COLUMN];
-    if (length < reader->ends[VALUE_COLUMN] || line[name_end] != ' ' || line[unit_end] != ' ')
+    const char *cells[SUMMARY_COLUMNS] = {"", "", "", "", ""};
+    if (!split_row(reader, line, length, cells) || !*cells[NAME] || strcmp(cells[NAME], "Metric Name") == 0)
         return;
-    const char *name = trim(line, line + name_end);
-    const char *unit = trim(line + name_end + 1, line + unit_end);
-    const char *text = trim(line + unit_end + 1, line + length);
-    if (!*name || strcmp(name, "Metric Name") == 0)
-        return;
+    reader->rows++;
     struct ncu_column *column =
-        ncu_launches_column(reader->launches, reader->section ? reader->section : "", name, unit);
+        ncu_launches_column(reader->launches, reader->section ? reader->section : "", cells[NAME], cells[UNIT]);
+    const char *text = cells[reader->column_count - 1];
+    double scale = ncu_unit_scale(cells[UNIT], NULL);
     double value;
+    double maximum;
+    if (number_parse(cells[MAXIMUM], reader->decimal, &maximum) &&
+        number_parse(cells[MINIMUM], reader->decimal, &value))
+        ncu_launches_set_range(column, value, maximum, scale);
     if (number_parse(text, reader->decimal, &value))
-        ncu_launches_set(reader->launches, column, value, ncu_unit_scale(unit, NULL));
-    else if (!strstr(text, "n/a") && !strstr(text, "nan"))
+        ncu_launches_set(reader->launches, column, value, scale);
+    else if (*text && !strstr(text, "n/a") && !strstr(text, "nan"))
         ncu_launches_set_text(reader->launches, column, text);
 }
 
@@ -103,15 +123,15 @@ static bool read_line(struct reader *reader, char *line, size_t length, struct e
     } else if (g_str_has_prefix(text, "Section: ")) {
         g_free(reader->section);
         reader->section = g_strdup(g_strchomp(text + strlen("Section: ")));
-        memset(reader->ends, 0, sizeof reader->ends);
-    } else if (strstr(text, ", Context ")) {
-        memset(reader->ends, 0, sizeof reader->ends);
+        reader->column_count = 0;
+    } else if (strchr(text, ',') && (strstr(text, ", Context ") || strstr(text, ", Invocations "))) {
+        reader->column_count = 0;
         return read_launch_line(reader, line, err);
     } else if (text == line) {
         ncu_note_log_line(reader->import, line);
     } else if (g_str_has_prefix(text, "OPT ") || g_str_has_prefix(text, "INF ") || g_str_has_prefix(text, "WRN ")) {
-        memset(reader->ends, 0, sizeof reader->ends);
-    } else if (reader->ends[VALUE_COLUMN]) {
+        reader->column_count = 0;
+    } else if (reader->column_count) {
         read_row(reader, line, length);
     }
     return true;
@@ -123,14 +143,18 @@ static bool read_text(struct import *import, struct input *in, struct error *err
     g_autoptr(GRegex) launch_line = g_regex_new(LAUNCH_PATTERN, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
     struct reader reader = {import, ncu_launches_new(import), launch_line, find_decimal_sign(input_peek(in, &length))};
     bool ok = true;
-    bool is_in_rows = false;
+    bool is_cut = false;
     for (char *line; ok && (line = input_line(in, &length));) {
-        const char *text = line + strspn(line, " ");
-        bool is_row = *text && *text != '-' && text != line;
+        size_t indent = strspn(line, " ");
+        if (indent == length)
+            continue;
+        /* Dashes close a section's table. The raw page's has none, so there only half a line shows a cut. */
+        bool is_in_table = reader.column_count && indent > 0 && line[indent] != '-';
+        int64_t rows = reader.rows;
         ok = read_line(&reader, line, length, err);
-        is_in_rows = *text ? is_row && reader.ends[VALUE_COLUMN] : is_in_rows;
+        is_cut = reader.rows > rows ? reader.section != NULL : is_in_table && !input_line_was_ended(in);
     }
-    if (is_in_rows)
+    if (is_cut)
         run_add_gap(import->run, RUN_TOTALS, 0, "the rest of %s, which ends inside a table", input_path(in));
     g_free(reader.section);
     return ncu_launches_finish(reader.launches, ok, err);

@@ -219,6 +219,7 @@ const struct importer perf_stat_importer = {
     .tool = "perf",
     .summary = "perf stat as text, CSV (-x) or JSON (-j), with or without -I, -r and -A, in any locale",
     .role = IMPORT_ONE,
+    .options = (const char *const[]){"block", NULL},
     .recognizes = recognizes,
     .read = read_perf_stat,
 };

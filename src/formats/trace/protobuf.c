@@ -38,6 +38,7 @@ const struct importer trace_protobuf_importer = {
     .tool = "memsysexplorer-trace",
     .summary = "MemSysExplorer's memtrace_*.pb",
     .role = IMPORT_ONE,
+    .options = trace_options,
     .recognizes = recognizes,
     .read = read_protobuf,
 };

@@ -159,6 +159,7 @@ const struct importer trace_text_importer = {
     .tool = TRACE_TOOL,
     .summary = "an address trace as CSV, with the columns address and op, and perhaps size and thread_id",
     .role = IMPORT_ONE,
+    .options = trace_options,
     .recognizes = recognizes,
     .read = read_text,
 };

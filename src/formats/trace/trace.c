@@ -5,12 +5,16 @@
 #include "analysis/reuse_store.h"
 #include "base/options.h"
 #include "formats/memsys/memsys.h"
+#include "formats/memsys/pattern.h"
 #include "formats/trace/chart.h"
+#include "formats/trace/simulation.h"
 
 enum { DEFAULT_LINE_BYTES = 64, MAX_LINE_BYTES = 1 << 30, DIRECTIONS = 2 };
 
+const char *const trace_options[] = {"line-size", "config", "set", NULL};
+
 struct counts {
-    uint32_t thread;
+    uint32_t thread, number;
     uint64_t accesses[DIRECTIONS], bytes[DIRECTIONS];
 };
 
@@ -19,6 +23,7 @@ struct trace {
     unsigned line_shift;
     struct reuse *reuse;
     struct trace_chart *chart;
+    struct trace_simulation *simulation; /* only with --config */
 
     GPtrArray *threads; /* struct counts, in the order of their first access */
     GHashTable *threads_by_id;
@@ -36,7 +41,12 @@ struct trace *trace_new(struct import *import, struct error *err)
         error_format(err, "--line-size: %" PRIu64 " is not a power of two", line_bytes);
         return NULL;
     }
+    bool simulates = options_given(import->options, "config") || options_given(import->options, "set");
+    struct trace_simulation *simulation = simulates ? trace_simulation_new(import->options, err) : NULL;
+    if (simulates && !simulation)
+        return NULL;
     struct trace *trace = g_new0(struct trace, 1);
+    trace->simulation = simulation;
     trace->import = import;
     trace->line_shift = (unsigned)__builtin_ctzll(line_bytes);
     trace->reuse = reuse_new();
@@ -52,6 +62,7 @@ static struct counts *thread_of(struct trace *trace, uint32_t id)
     if (!counts) {
         counts = g_new0(struct counts, 1);
         counts->thread = id;
+        counts->number = trace->threads->len;
         g_ptr_array_add(trace->threads, counts);
         g_hash_table_insert(trace->threads_by_id, GUINT_TO_POINTER(id), counts);
     }
@@ -81,27 +92,36 @@ void trace_add(struct trace *trace, const struct trace_access *access)
     for (uint64_t line = first >> trace->line_shift; line <= last >> trace->line_shift; line++)
         new_lines += reuse_touch(trace->reuse, line) == REUSE_COLD;
     trace_chart_add(trace->chart, access, new_lines);
+    if (trace->simulation)
+        trace_simulation_add(trace->simulation, trace->last_thread->number, access);
+}
+
+static void set_counts(const struct trace *trace, item_id item, const struct counts *counts)
+{
+    for (int way = 0; way < DIRECTIONS; way++) {
+        import_set(trace->import, item, way ? "writes" : "reads", (double)counts->accesses[way]);
+        if (trace->unsized == 0)
+            import_set(trace->import, item, way ? "write_bytes" : "read_bytes", (double)counts->bytes[way]);
+    }
 }
 
 static void store_counts(const struct trace *trace)
 {
-    static const char *const names[][DIRECTIONS] = {
-        {"reads", "writes"}, {"read_bytes", "write_bytes"}, {"read_sizes", "write_sizes"}};
-    struct import *import = trace->import;
+    struct counts all = {0};
     for (guint i = 0; i < trace->threads->len; i++) {
         const struct counts *counts = trace->threads->pdata[i];
         g_autofree char *name = g_strdup_printf("thread %u", counts->thread);
-        const item_id items[] = {RUN_TOTALS, run_add_item(import->run, "thread", RUN_TOTALS, name)};
-        for (size_t at = 0; at < G_N_ELEMENTS(items) * DIRECTIONS; at++) {
-            size_t way = at % DIRECTIONS;
-            import_add(import, items[at / DIRECTIONS], names[0][way], (double)counts->accesses[way]);
-            if (trace->unsized == 0)
-                import_add(import, items[at / DIRECTIONS], names[1][way], (double)counts->bytes[way]);
+        set_counts(trace, run_add_item(trace->import->run, "thread", RUN_TOTALS, name), counts);
+        for (int way = 0; way < DIRECTIONS; way++) {
+            all.accesses[way] += counts->accesses[way];
+            all.bytes[way] += counts->bytes[way];
         }
     }
+    set_counts(trace, RUN_TOTALS, &all);
     for (int way = 0; way < DIRECTIONS && trace->unsized == 0; way++) {
         for (int size = 0; size < MEMSYS_SIZE_COUNT; size++)
-            memsys_set_size(import, RUN_TOTALS, names[2][way], memsys_sizes[size], (double)trace->sizes[way][size]);
+            memsys_set_size(trace->import, RUN_TOTALS, way ? "write_sizes" : "read_sizes", memsys_sizes[size],
+                            (double)trace->sizes[way][size]);
     }
 }
 
@@ -109,9 +129,12 @@ static bool store(const struct trace *trace, struct error *err)
 {
     struct run *run = trace->import->run;
     uint64_t line_bytes = UINT64_C(1) << trace->line_shift;
+    if (trace->simulation && !trace_simulation_store(trace->simulation, run, trace->unsized == 0, err))
+        return false;
     store_counts(trace);
     run_set_fact(run, "line_bytes", "%" PRIu64, line_bytes);
-    run_set_fact(run, MEMSYS_PROFILER_FACT, "dynamorio");
+    run_set_fact(run, MEMSYS_PROFILER_FACT, "%s",
+                 memsys_profilers[trace->simulation ? MEMSYS_SNIPER : MEMSYS_DYNAMORIO].name);
     if (trace->unsized > 0)
         run_add_finding(run, RUN_TOTALS, 0,
                         "The trace gives no sizes, so bytes are unknown and each access touches one line.");
@@ -130,6 +153,7 @@ bool trace_finish(struct trace *trace, const struct input *in, bool ok, struct e
     if (!trace)
         return false;
     ok = ok && (trace->accesses > 0 || error_set(err, "%s holds no accesses", input_path(in))) && store(trace, err);
+    trace_simulation_free(trace->simulation);
     reuse_free(trace->reuse);
     trace_chart_free(trace->chart);
     g_hash_table_unref(trace->threads_by_id);

@@ -14,6 +14,8 @@ struct trace_access {
     uint16_t kind; /* TRACE_READ, TRACE_WRITE or both */
 };
 
+extern const char *const trace_options[];
+
 struct trace;
 
 struct trace *trace_new(struct import *import, struct error *err);
