@@ -6,8 +6,6 @@
 
 enum {
     DEFAULT_WIDTH = 1000,
-    DEFAULT_SUBPLOT_HEIGHT = 190,
-    DEFAULT_FRAME_HEIGHT = 90,
     DEFAULT_HISTOGRAM_BINS = 40,
     MIN_SIDE = 100,
     MAX_SIDE = 16000,
@@ -228,10 +226,9 @@ struct figure *figure_parse(json_t *json, struct error *err)
     struct reader reader = reader_open(json, g_strdup("figure."), &ok, err);
     read_subplots(&reader, figure);
     read_style(&reader, figure);
-    double fitting_height = DEFAULT_FRAME_HEIGHT + DEFAULT_SUBPLOT_HEIGHT * (double)figure->subplot_count;
     figure->title = take_text(&reader, "title");
     figure->width = take_number(&reader, "width", DEFAULT_WIDTH, MIN_SIDE, MAX_SIDE);
-    figure->height = take_number(&reader, "height", fmin(fitting_height, MAX_SIDE), MIN_SIDE, MAX_SIDE);
+    figure->height = take_number(&reader, "height", NAN, MIN_SIDE, MAX_SIDE);
     figure->x = take_axis(&reader, "x");
     reader_close(&reader);
     if (ok)

@@ -69,7 +69,7 @@ struct margins {
 struct figure {
     json_t *json; /* owns the strings */
     const char *title;
-    double width, height;
+    double width, height; /* an open height is settled when the scene loads */
     const struct theme *theme;
     struct font_sizes font;
     struct margins margins;

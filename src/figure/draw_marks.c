@@ -203,5 +203,15 @@ void draw_spans(const struct figure *figure, const struct panel *panel, struct c
         const struct box *box = &g_array_index(panel->boxes, struct box, i);
         double middle = panel_y(panel, panel_row_start(panel, (double)box->lane + 0.5));
         draw_box(figure, panel, box, snap(canvas, middle - height / 2), height, canvas);
+
+        /* A mark's name stands beside it, if the lane is free there. */
+        bool is_last = i + 1 == panel->boxes->len || box[1].lane != box->lane;
+        double left = panel_x(panel, box->end) + 2 * LABEL_GAP;
+        double room =
+            (is_last ? panel->area.x + panel->area.width : panel_x(panel, box[1].begin)) - left - 2 * LABEL_GAP;
+        if (box->begin == box->end && box->count == 1 && room >= MIN_NAMED_BOX_WIDTH && height >= figure->font.tick)
+            canvas_text(
+                canvas, left, middle, box->name,
+                (struct text_style){.size = figure->font.tick, .color = figure->theme->text, .max_width = room});
     }
 }

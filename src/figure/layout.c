@@ -4,6 +4,9 @@ enum { DEFAULT_SPACING = 10, MIN_PANEL_SIDE = 8 };
 
 /* A timeline or a ranking with few rows needs less than a plot's usual height. */
 static const double ROWS_PER_USUAL_HEIGHT = 7;
+/* In multiples of the ticks' font size. */
+static const double MAX_ROW_HEIGHT = 2.6;
+static const double USUAL_HEIGHT = 150;
 static const double MIN_WEIGHT = 0.3, MAX_WEIGHT = 2;
 
 bool panel_shows_x_labels(const struct scene *scene, size_t index)
@@ -44,15 +47,27 @@ static double space_below(const struct scene *scene, size_t index)
     return TICK_LENGTH + LABEL_GAP + font->tick * LINE_HEIGHT + title;
 }
 
+static bool lists_rows(const struct panel *panel)
+{
+    return !panel->message && (panel->type == PLOT_SPANS || panel->type == PLOT_RANKING);
+}
+
 static double weight_of(const struct panel *panel)
 {
     if (!isnan(panel->subplot->weight))
         return panel->subplot->weight;
     if (panel->message)
         return MIN_WEIGHT;
-    if (panel->type == PLOT_SPANS || panel->type == PLOT_RANKING)
+    if (lists_rows(panel))
         return CLAMP(panel->row_extent / ROWS_PER_USUAL_HEIGHT, MIN_WEIGHT, MAX_WEIGHT);
     return 1;
+}
+
+/* More height than this would only spread a list's rows apart. */
+static double useful_height(const struct figure *figure, const struct panel *panel)
+{
+    bool limited = lists_rows(panel) && isnan(panel->subplot->weight);
+    return limited ? panel->row_extent * figure->font.tick * MAX_ROW_HEIGHT : INFINITY;
 }
 
 static double chosen(double margin, double fitting)
@@ -60,29 +75,56 @@ static double chosen(double margin, double fitting)
     return isnan(margin) ? fitting : margin;
 }
 
+static double gap_after(const struct scene *scene, size_t index)
+{
+    const struct margins *margins = &scene->figure->margins;
+    if (index + 1 == scene->panel_count)
+        return chosen(margins->bottom, FIGURE_PADDING / 2.0 + space_below(scene, index));
+    return space_below(scene, index) + chosen(margins->spacing, DEFAULT_SPACING) + space_above(scene, index + 1);
+}
+
+static double top_margin(const struct scene *scene)
+{
+    const struct figure *figure = scene->figure;
+    double heading = figure->title && *figure->title ? figure->font.title * PANEL_TITLE_HEIGHT : 0;
+    return chosen(figure->margins.top, FIGURE_PADDING + heading + space_above(scene, 0));
+}
+
+double scene_fitting_height(const struct scene *scene)
+{
+    double height = top_margin(scene);
+    for (size_t i = 0; i < scene->panel_count; i++) {
+        const struct panel *panel = &scene->panels[i];
+        height += fmin(USUAL_HEIGHT * weight_of(panel), useful_height(scene->figure, panel)) + gap_after(scene, i);
+    }
+    return ceil(height);
+}
+
+/* Panels share the height by weight, and what a short list cannot use goes to the others. */
 static void place_vertically(struct scene *scene)
 {
     const struct figure *figure = scene->figure;
-    size_t last = scene->panel_count - 1;
-    double heading = figure->title && *figure->title ? figure->font.title * PANEL_TITLE_HEIGHT : 0;
-    double top = chosen(figure->margins.top, FIGURE_PADDING + heading + space_above(scene, 0));
-    double bottom = chosen(figure->margins.bottom, FIGURE_PADDING / 2.0 + space_below(scene, last));
-    double spacing = chosen(figure->margins.spacing, DEFAULT_SPACING);
-
-    double free_height = figure->height - top - bottom;
+    double top = top_margin(scene);
+    double free_height = figure->height - top;
     double total_weight = 0;
-    for (size_t i = 0; i <= last; i++) {
+    for (size_t i = 0; i < scene->panel_count; i++) {
         total_weight += weight_of(&scene->panels[i]);
-        if (i < last)
-            free_height -= space_below(scene, i) + spacing + space_above(scene, i + 1);
+        free_height -= gap_after(scene, i);
     }
-    for (size_t i = 0; i <= last; i++) {
+    double per_weight = free_height / total_weight;
+    for (const struct panel *panel = scene->panels; panel < scene->panels + scene->panel_count; panel++) {
+        if (useful_height(figure, panel) < per_weight * weight_of(panel)) {
+            free_height -= useful_height(figure, panel);
+            total_weight -= weight_of(panel);
+        }
+    }
+    per_weight = total_weight > MIN_WEIGHT / 10 ? free_height / total_weight : per_weight;
+    for (size_t i = 0; i < scene->panel_count; i++) {
         struct panel *panel = &scene->panels[i];
-        double height = fmax(free_height * weight_of(panel) / total_weight, MIN_PANEL_SIDE);
+        double height = fmax(fmin(per_weight * weight_of(panel), useful_height(figure, panel)), MIN_PANEL_SIDE);
         panel->area.y = round(top);
         panel->area.height = round(height);
-        if (i < last)
-            top += height + space_below(scene, i) + spacing + space_above(scene, i + 1);
+        top += height + gap_after(scene, i);
     }
 }
 

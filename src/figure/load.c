@@ -156,5 +156,7 @@ struct scene *scene_load(json_t *description, struct dataset *const *runs, size_
     }
     apply_labels(scene);
     scene_choose_scales(scene);
+    if (isnan(figure->height))
+        figure->height = scene_fitting_height(scene);
     return scene;
 }

@@ -3,6 +3,7 @@
 
 /* Spans narrower than this many pixels merge with neighbours as close. */
 static const double MERGE_PIXELS = 1.5;
+static const double END_ROOM = 0.006;
 /* With more lanes, as in a job of a thousand ranks, spans merge over more pixels, which bounds the boxes to draw. */
 static const double LANES_IN_FULL_DETAIL = 64;
 
@@ -11,12 +12,18 @@ static const struct timeline_axis *axis_of(const struct panel *panel, const char
     return timeline_find_axis(dataset_timeline(panel->dataset), unit);
 }
 
+/* So that a mark at the very end is not cut in half. */
+static struct interval with_end_room(struct interval extent)
+{
+    return (struct interval){extent.min, extent.max + (extent.max - extent.min) * END_ROOM};
+}
+
 void open_spans(struct loader *loader, struct panel *panel)
 {
     const struct timeline_axis *axis = axis_of(panel, loader->shared_unit);
     axis = axis ? axis : axis_of(panel, NULL);
     if (axis)
-        set_time_axis(loader, panel, axis->unit, axis->extent);
+        set_time_axis(loader, panel, axis->unit, with_end_room(axis->extent));
     else
         set_missing(panel,
                     scene_text(loader->scene, "%s has no kernels, copies or ranges in time", panel->dataset->name));

@@ -100,6 +100,9 @@ static inline const char *grid_label(const struct grid *grid, size_t row)
 /* Fixes each panel's y and colour scales from its data and the description. */
 void scene_choose_scales(struct scene *scene);
 
+/* The height that gives every panel its usual room. */
+double scene_fitting_height(const struct scene *scene);
+
 /* Positions in the figure. They are clamped to a little outside the panel, as cairo's coordinates are 24 bits wide. */
 double panel_x(const struct panel *panel, double x);
 double panel_y(const struct panel *panel, double y);
