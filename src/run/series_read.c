@@ -201,6 +201,11 @@ static bool bin_cell(void *context, const struct series_cursor *cursor)
         if (binner->totals)
             binner->totals[entry->row] = cursor->totals[entry->row];
     }
+    /* A long sample, such as a stretch in which nothing was measured, must not take on its short neighbours' values. It
+     * has left a slot empty, so there is room for its own bin. */
+    if ((double)(cursor->x_end - cursor->x_begin) * binner->slots_per_x >= 2 &&
+        result->bin_count + 1 < binner->capacity)
+        close_bin(binner);
     return true;
 }
 
