@@ -1,9 +1,11 @@
 #include <glib.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/gaps.h"
 #include "cli/verb.h"
 #include "figure/favourites.h"
 #include "figure/output.h"
@@ -138,14 +140,26 @@ static void repeat_for_runs(json_t *figure, size_t run_count)
     json_object_set(figure, "subplots", repeated);
 }
 
+static volatile sig_atomic_t interrupted;
+
+static void note_interruption(int signal)
+{
+    interrupted = true;
+}
+
+/* An interruption is caught, so that the scratch files are removed. */
 static bool wait_for_imports(struct session *session, struct error *err)
 {
+    signal(SIGINT, note_interruption);
+    signal(SIGTERM, note_interruption);
     int shown = 0;
-    for (double progress; (progress = session_poll(session)) >= 0; g_usleep(POLL_MICROSECONDS))
+    for (double progress; !interrupted && (progress = session_poll(session)) >= 0; g_usleep(POLL_MICROSECONDS))
         if (isatty(STDERR_FILENO) && (int)(100 * progress) > shown)
             fprintf(stderr, "memlens: importing, %d%%\r", shown = (int)(100 * progress));
     if (shown)
         fputs("\033[K", stderr);
+    if (interrupted)
+        return error_set(err, "interrupted");
     for (guint i = 0; i < session->runs->len; i++) {
         const struct session_run *run = g_ptr_array_index(session->runs, i);
         if (run->failure.text[0])
@@ -181,6 +195,8 @@ static bool draw(struct session *session, json_t *options, const struct output_f
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     bool ok = scene && all_found(scene, err) && format->write(scene, scale, bytes, err);
     scene_free(scene);
+    for (guint i = 0; ok && i < session->datasets->len; i++)
+        gaps_print(((struct dataset *)g_ptr_array_index(session->datasets, i))->run);
     g_autoptr(GError) problem = NULL;
     return ok &&
            (g_file_set_contents(options_text(options, "output", ""), (const char *)bytes->data, bytes->len, &problem) ||

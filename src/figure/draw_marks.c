@@ -1,7 +1,8 @@
 /* Plots made of shapes: lines, bars, dots and spans. */
 #include "figure/draw.h"
 
-static const double LINE_WIDTH = 1.5, THIN_LINE_WIDTH = 1, MARKER_RADIUS = 2.2, ENVELOPE_ALPHA = 0.22;
+static const double LINE_WIDTH = 1.5, THIN_LINE_WIDTH = 1, MARKER_RADIUS = 2.2, ENVELOPE_ALPHA = 0.22,
+                    OVERLAP_EDGE_ALPHA = 0.5;
 /* Samples get markers, and bars get gaps, once they are this far apart. */
 static const double MARKER_DISTANCE = 12, BAR_GAP_DISTANCE = 7;
 static const double MIN_NAMED_BOX_WIDTH = 22, ROW_FILL = 0.76, MAX_BAR_HEIGHT = 22;
@@ -188,7 +189,10 @@ void draw_box(const struct figure *figure, const struct panel *panel, const stru
     }
     double width = right - left >= BAR_GAP_DISTANCE ? right - left - 1 : fmax(right - left, 1);
     canvas_fill(canvas, (struct rect){left, top, width, height}, box->color);
-    if (box->count == 1 && width >= MIN_NAMED_BOX_WIDTH && height >= figure->font.tick) {
+    if (box->overlaps) {
+        canvas_color(canvas, contrasting_color(box->color), OVERLAP_EDGE_ALPHA);
+        canvas_rule(canvas, left, top, left, top + height);
+    } else if (box->count == 1 && width >= MIN_NAMED_BOX_WIDTH && height >= figure->font.tick) {
         struct text_style style = {
             .size = figure->font.tick, .color = contrasting_color(box->color), .max_width = width - 2 * LABEL_GAP};
         canvas_text(canvas, left + LABEL_GAP, top + height / 2, box->name, style);

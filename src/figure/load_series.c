@@ -38,7 +38,9 @@ static enum plot_type default_type(const struct series *series, enum unit_mode u
                                            [SERIES_POINTS] = PLOT_SCATTER};
     if (is_distribution(series) && series->spec.layout == SERIES_SCALAR)
         return PLOT_BAR;
-    return units == UNITS_SUM || units == UNITS_MEAN ? PLOT_LINE : TYPES[series->spec.layout];
+    bool one_row =
+        units == UNITS_SUM || units == UNITS_MEAN || (series->spec.layout == SERIES_UNITS && series->row_count == 1);
+    return one_row ? PLOT_LINE : TYPES[series->spec.layout];
 }
 
 static const char *axis_singular(enum series_axis axis)
@@ -238,7 +240,9 @@ static void fill_grid(struct grid *grid, const struct series *series, const stru
             if (!(cell->count > 0))
                 continue;
             double members = g_array_index(grouping->members, guint, row);
-            double mean = as_rate ? cell->sum * per_x / members : cell->sum / cell->count;
+            /* A running total rises through its unknown samples too; an amount's rate is that of its known ones. */
+            double known = series->spec.kind == SERIES_TOTAL ? members : cell->count / (double)bins->bins[bin].samples;
+            double mean = as_rate ? cell->sum * per_x / known : cell->sum / cell->count;
             if (is_distribution(series) && !as_rate)
                 mean = cell->sum / members;
             if (as_total)

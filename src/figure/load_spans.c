@@ -44,8 +44,11 @@ static void add_boxes(const struct loader *loader, const struct panel *panel, co
             break;
         if (box.end < range.min || (box.end == range.min && box.begin < box.end))
             continue;
+        /* In a lane that had to take overlapping spans, each is drawn over those before it. */
+        if (last && box.begin < last->end && last->end - last->begin >= grain)
+            last->overlaps = box.overlaps = true;
         /* A merged box stays as narrow as the grain, so the colours of a dense stretch still show its pattern. */
-        if (merges && last && box.begin - last->begin < grain && box.end - last->end < grain) {
+        if (merges && last && box.begin - last->begin < grain && (box.end - last->end < grain || box.overlaps)) {
             last->end = fmax(last->end, box.end);
             last->count++;
         } else {

@@ -7,12 +7,15 @@
 
 enum { MAX_SUBPLOTS = 5, MAX_RANKINGS = 3, MAX_ITEMS_IN_TABLE = 200000 };
 
-/* Together these tell whether a simulated run is bound by memory. */
-static const char *const SIMULATOR_METRICS[] = {"IPC", "shaderInsn", "averagemflatency", "dramUtil",
-                                                "WarpDivergenceBreakdown"};
+/* Simulators have dozens of series. These few tell whether a run is bound by memory; the second marks the kind of run.
+ */
+static const char *const SELECTIONS[][MAX_SUBPLOTS] = {
+    {"IPC", "shaderInsn", "averagemflatency", "dramUtil", "WarpDivergenceBreakdown"},
+    {"instructions", "l1d.read_misses", "l2.read_misses", "dram.reads", "dram.writes"},
+};
 
-static const char *const LEADING_KINDS[] = {"rank",  "imbalance", "level", "kernel", "object",
-                                            "range", "function",  "line",  NULL};
+static const char *const LEADING_KINDS[] = {"rank",   "imbalance", "level",    "kernel", "stall",
+                                            "object", "range",     "function", "line",   NULL};
 /* These are read in the source view and on the timeline. */
 static const char *const UNLISTED_KINDS[] = {"instruction", "span", "mark", NULL};
 
@@ -76,6 +79,13 @@ static bool counts_its_own_axis(const struct series *series)
     return strcmp(dot ? dot + 1 : series->spec.metric, series_axis_name(series->spec.axis)) == 0;
 }
 
+/* Drawn as a rate, this series would repeat the other. */
+static bool has_rate_twin(struct dataset *dataset, const struct series *series)
+{
+    g_autofree char *twin = g_strconcat(series->spec.metric, "_per_second", NULL);
+    return dataset_find_series(dataset, twin) != NULL;
+}
+
 static const char *find_curve(const struct dataset *dataset)
 {
     for (guint i = 0; i < dataset->series->len; i++) {
@@ -99,7 +109,7 @@ static void add_varied_series(struct dataset *dataset, json_t *subplots, enum se
         for (guint i = 0; i < all->len && room; i++) {
             const struct series *series = g_ptr_array_index(all, i);
             const struct series_spec *spec = &series->spec;
-            if (chosen[i] || spec->axis != axis || counts_its_own_axis(series) ||
+            if (chosen[i] || spec->axis != axis || counts_its_own_axis(series) || has_rate_twin(dataset, series) ||
                 (pass == 0 && layout_seen[spec->layout]))
                 continue;
             chosen[i] = layout_seen[spec->layout] = true;
@@ -113,6 +123,20 @@ static void add_varied_series(struct dataset *dataset, json_t *subplots, enum se
         add_series(subplots, curve);
 }
 
+static bool add_selection(struct dataset *dataset, json_t *subplots)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(SELECTIONS); i++) {
+        const struct series *marker = dataset_find_series(dataset, SELECTIONS[i][1]);
+        if (!marker || marker->spec.item > RUN_TOTALS)
+            continue;
+        for (size_t j = 0; j < MAX_SUBPLOTS; j++)
+            if (dataset_find_series(dataset, SELECTIONS[i][j]))
+                add_series(subplots, SELECTIONS[i][j]);
+        return true;
+    }
+    return false;
+}
+
 /* A merged run is for seeing imbalance, so it opens on the series that have a row for each rank. */
 static bool add_series_by_rank(struct dataset *dataset, json_t *subplots)
 {
@@ -124,17 +148,21 @@ static bool add_series_by_rank(struct dataset *dataset, json_t *subplots)
     return json_array_size(subplots) > before;
 }
 
-/* Up to `limit` subplots in all. */
+/* Up to `limit` subplots in all. Kinds whose tables have no metric to rank by appear only if no other does. */
 static void add_rankings(struct dataset *dataset, json_t *subplots, size_t limit)
 {
     g_auto(GStrv) kinds = overview_kinds(dataset->run);
-    for (char **kind = kinds; *kind && json_array_size(subplots) < limit; kind++) {
-        struct table *table = table_open(dataset->run, *kind);
-        g_autofree int *columns = overview_columns(table);
-        if (columns[0] >= 0)
-            json_array_append_new(subplots, json_pack("{ss ss ss}", "type", "ranking", "by", *kind, "metric",
-                                                      table_column(table, (size_t)columns[0])->name));
-        table_close(table);
+    size_t before = json_array_size(subplots);
+    for (int pass = 0; pass < 2 && json_array_size(subplots) == before; pass++) {
+        for (char **kind = kinds; *kind && json_array_size(subplots) < limit; kind++) {
+            struct table *table = table_open(dataset->run, *kind);
+            g_autofree int *columns = overview_columns(table);
+            const struct metric *first = columns[0] < 0 ? NULL : table_column(table, (size_t)columns[0]);
+            if (first && (first->ranks || pass > 0))
+                json_array_append_new(subplots,
+                                      json_pack("{ss ss ss}", "type", "ranking", "by", *kind, "metric", first->name));
+            table_close(table);
+        }
     }
 }
 
@@ -148,17 +176,14 @@ json_t *overview_figure(struct dataset *dataset)
     if (spans && (!first || spans->lanes->len > 1 || spans->launches->len < spans->span_count))
         json_array_append_new(subplots, json_pack("{ss}", "type", "spans"));
 
-    const struct series *by_core = dataset_find_series(dataset, "shaderInsn");
-    if (by_core && by_core->spec.item <= RUN_TOTALS) {
-        for (size_t i = 0; i < G_N_ELEMENTS(SIMULATOR_METRICS); i++)
-            if (dataset_find_series(dataset, SIMULATOR_METRICS[i]))
-                add_series(subplots, SIMULATOR_METRICS[i]);
-    } else if (add_series_by_rank(dataset, subplots)) {
+    if (add_selection(dataset, subplots))
+        return json_pack("{so}", "subplots", subplots);
+    if (add_series_by_rank(dataset, subplots)) {
         add_rankings(dataset, subplots, json_array_size(subplots) + 1);
     } else if (first) {
         add_varied_series(dataset, subplots, first->spec.axis);
     } else {
-        add_rankings(dataset, subplots, MAX_RANKINGS);
+        add_rankings(dataset, subplots, json_array_size(subplots) + MAX_RANKINGS);
     }
     return json_pack("{so}", "subplots", subplots);
 }

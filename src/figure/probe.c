@@ -111,7 +111,7 @@ static void read_grid(struct probe *probe, const struct panel *panel, bool hover
         return;
     if (hovered && panel->type == PLOT_SOURCE)
         set_range(probe, grid->begin[bin] + 0.5, grid->end[bin] - 0.5, "line");
-    else if (hovered && isfinite(grid->end[bin]))
+    else if ((hovered || !json_object_get(probe->result, "x")) && isfinite(grid->end[bin]))
         set_range(probe, grid->begin[bin], grid->end[bin], *panel->x_unit ? panel->x_unit : panel->x_label);
 
     if (grid->rows == 1) {

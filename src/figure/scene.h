@@ -31,6 +31,7 @@ struct box {
     rgb color;
     item_id item; /* of the first */
     const char *name;
+    bool overlaps; /* another in its lane, so that it shows its start but no name */
 };
 
 struct panel {

@@ -4,8 +4,8 @@
 
 #include "figure/dataset.h"
 
-/* Deeper nesting, or thousands of allocations that live at once, share a track's last lane. */
-enum { MAX_LANES_PER_TRACK = 8 };
+/* Deeper nesting shares a track's last lane. Allocations, of which thousands live at once, would fill any number. */
+enum { MAX_LANES = 10, MAX_OBJECT_LANES = 1 };
 
 static GArray *new_span_list(void)
 {
@@ -39,11 +39,12 @@ static bool lane_is_free(const struct lane *lane, int64_t from)
 }
 
 /* Spans come by start, outer before inner, so taking the first free lane stacks nested ranges by depth. */
-static void deal(struct timeline_axis *axis, guint first_lane, const char *track, const struct timeline_span *span)
+static void deal(struct timeline_axis *axis, guint first_lane, guint max_lanes, const char *track,
+                 const struct timeline_span *span)
 {
     GArray *lanes = axis->lanes;
     guint index = first_lane;
-    while (index < lanes->len && index + 1 < first_lane + MAX_LANES_PER_TRACK &&
+    while (index < lanes->len && index + 1 < first_lane + max_lanes &&
            !lane_is_free(&g_array_index(lanes, struct lane, index), span->start))
         index++;
     if (index == lanes->len) {
@@ -75,12 +76,12 @@ static int by_start(const void *a, const void *b)
 
 struct timeline *timeline_load(struct run *run)
 {
-    enum { TRACK, TRACK_NAME, AXIS, START, STOP, ITEM, NAME, IS_LAUNCH, COLOR };
+    enum { TRACK, TRACK_NAME, AXIS, START, STOP, ITEM, NAME, KIND, COLOR };
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){g_array_new(FALSE, FALSE, sizeof(struct timeline_axis)), g_string_chunk_new(4096)};
     sqlite3_stmt *query = run_statement(
         run, "SELECT s.track, coalesce(t.name, ''), coalesce(t.axis, ''), s.start, max(s.stop, s.start), s.item, "
-             "coalesce(i.name, p.name, i.kind, ''), i.kind = 'launch', v.value FROM spans s "
+             "coalesce(i.name, p.name, i.kind, ''), i.kind, v.value FROM spans s "
              "JOIN tracks t ON t.id = s.track JOIN items i ON i.id = s.item LEFT JOIN items p ON p.id = i.parent "
              "LEFT JOIN item_values v ON v.item = s.item AND v.metric = (SELECT id FROM metrics WHERE name = 'color') "
              "ORDER BY s.track, s.start, s.stop DESC");
@@ -99,8 +100,9 @@ struct timeline *timeline_load(struct run *run)
         struct timeline_span span = {sqlite3_column_int64(query, START), sqlite3_column_int64(query, STOP),
                                      sqlite3_column_int64(query, ITEM), column_text(timeline->texts, query, NAME)};
         span.color = span_color((const char *)sqlite3_column_text(query, COLOR), span.name, name_numbers);
-        deal(axis, first_lane, track_name, &span);
-        if (sqlite3_column_int(query, IS_LAUNCH))
+        const char *kind = (const char *)sqlite3_column_text(query, KIND);
+        deal(axis, first_lane, g_strcmp0(kind, "object") == 0 ? MAX_OBJECT_LANES : MAX_LANES, track_name, &span);
+        if (g_strcmp0(kind, "launch") == 0)
             g_array_append_val(axis->launches, span);
     }
     for (guint i = 0; i < timeline->axes->len; i++)

@@ -74,9 +74,9 @@ json_t *describe_contents(struct dataset *dataset, struct error *err)
     for (guint i = 0; i < pages->len; i++)
         json_array_append_new(files, json_string(g_ptr_array_index(pages, i)));
     json_t *contents =
-        json_pack("{so sb so so so so so}", "series", series, "has_spans", dataset_timeline(dataset)->axes->len > 0,
-                  "rankings", rankings, "files", files, "line_metrics", line_metrics, "timed_line_metrics", timed,
-                  "overview", overview_figure(dataset));
+        json_pack("{sb so sb so so so so so}", "complete", run_complete(dataset->run), "series", series, "has_spans",
+                  dataset_timeline(dataset)->axes->len > 0, "rankings", rankings, "files", files, "line_metrics",
+                  line_metrics, "timed_line_metrics", timed, "overview", overview_figure(dataset));
     return unless_run_failed(dataset->run, contents, err);
 }
 

@@ -62,6 +62,14 @@ static void write_uneven(struct run *run)
     }
     assert_true(series_finish(writer, &err));
 
+    writer = start_series(run, (struct series_spec){"paused"});
+    for (int sample = 0, x = 0; sample < LONG_SAMPLES; sample++) {
+        if (sample != SPIKE_AT)
+            series_set(writer, 0, 3);
+        assert_true(series_advance(writer, x += sample == SPIKE_AT ? LONG_SAMPLES : 1, &err));
+    }
+    assert_true(series_finish(writer, &err));
+
     writer = start_series(run, (struct series_spec){"sizes", .axis = SERIES_AXIS_BYTES});
     for (int size = 1; size <= LONG_SAMPLES; size++) {
         series_set(writer, 0, 1);
@@ -176,6 +184,18 @@ static void test_a_logarithmic_axis_keeps_every_count_and_resolves_the_small_siz
         sum += grid->values[bin];
     assert_int_equal(sum, LONG_SAMPLES);
     assert_values(grid->end, 3, "1 2 3");
+}
+
+static void test_a_long_unmeasured_stretch_stays_blank_between_binned_samples(void **state)
+{
+    const struct grid *grid = &load("'metric': 'paused'")->grid;
+    size_t unknown = 0;
+    for (size_t bin = 0; bin < grid->bins; bin++) {
+        unknown += isnan(grid->values[bin]) != 0;
+        assert_true(isnan(grid->values[bin]) ? grid->end[bin] - grid->begin[bin] == LONG_SAMPLES
+                                             : fabs(grid->values[bin] - 3) < 1e-9);
+    }
+    assert_int_equal(unknown, 1);
 }
 
 static void test_unknown_stays_unknown(void **state)
@@ -321,6 +341,7 @@ int main(void)
         cmocka_unit_test(test_a_running_total_is_shown_as_its_slope),
         cmocka_unit_test(test_counts_over_uneven_intervals_are_shown_as_rates),
         cmocka_unit_test(test_a_logarithmic_axis_keeps_every_count_and_resolves_the_small_sizes),
+        cmocka_unit_test(test_a_long_unmeasured_stretch_stays_blank_between_binned_samples),
         cmocka_unit_test(test_unknown_stays_unknown),
         cmocka_unit_test(test_rows_sum_by_channel_or_all_together),
         cmocka_unit_test(test_histogram_and_scatter),

@@ -57,3 +57,8 @@ export function baseName(path: string): string {
 export function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** Lets a long metric name wrap between its words. */
+export function breakable(name: string): string {
+  return name.replace(/[_.]/g, "$&\u200b");
+}

@@ -40,7 +40,8 @@ function currentView() {
 
 function renderHeader(current: ViewName | undefined): void {
   const { session, runs, state } = store;
-  if (!headerWatch.differs(current, session.runs, runs.length, state.run)) return;
+  const incomplete = store.contents()?.complete === false;
+  if (!headerWatch.differs(current, session.runs, runs.length, state.run, incomplete)) return;
   const links = views.map(({ name, label }) => {
     const link = button(label, () => store.update({ view: name }));
     link.ariaCurrent = name === current ? "page" : null;
@@ -49,10 +50,13 @@ function renderHeader(current: ViewName | undefined): void {
   fill(navigation, ...links);
   const choices = runs.map(({ id, name }): Choice => [String(id), name]);
   const pick = (id: string) => store.update({ run: Number(id), source: {} });
+  const showSummary = () => store.update({ view: "summary" });
   const unfinished = session.runs.filter((run) => run.status !== "ready");
   fill(
     runPicker,
     ...(current ? unfinished.filter((run) => run.version === 0 || run.status === "failed").map(runStatus) : []),
+    incomplete &&
+      h("button", { className: "caveat", title: "See what is missing", onclick: showSummary }, "Incomplete"),
     choices.length > 1 ? select("Run", choices, String(state.run), pick) : h("span", {}, choices[0]?.[1]),
   );
   const status = (run: RunEntry) => (run.status === "ready" ? h("progress", { ariaLabel: "Reading" }) : runStatus(run));

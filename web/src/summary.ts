@@ -1,7 +1,7 @@
 // The summary of a run. Shared by the viewer and the static report.
 
 import { type Child, h } from "./dom";
-import { formatValue } from "./format";
+import { breakable, formatValue } from "./format";
 import { type OpenLine, SortableTable } from "./table";
 import type { Summary } from "./types";
 
@@ -21,7 +21,7 @@ function totals({ totals: { columns, rows } }: Summary): Child[] {
   const headlines = all.filter(({ headline }, index) => headline && rows[0]?.values[index] !== null);
   const featured = (all.length > MAX_TILES && headlines.length > 0 ? headlines : all).slice(0, MAX_TILES);
   const tiles = featured.map(({ name, text, meaning }) =>
-    h("div", { title: meaning }, h("b", {}, text), h("span", {}, name)),
+    h("div", { title: meaning }, h("b", {}, text), h("span", {}, breakable(name))),
   );
   const rest = all.filter((total) => !featured.includes(total));
   const list = definitions(rest.map(({ name, text, meaning }) => [name, text, meaning]));

@@ -1,7 +1,7 @@
 // A sortable, filterable table of items and their metrics. Shared by the viewer and the static report.
 
 import { button, fill, h } from "./dom";
-import { baseName, capitalized, formatValue, NATURAL_ORDER } from "./format";
+import { baseName, breakable, capitalized, formatValue, NATURAL_ORDER } from "./format";
 import type { Metric, Table } from "./types";
 
 type Row = Table["rows"][number];
@@ -76,7 +76,7 @@ export class SortableTable {
   }
 
   private heading(name: string, meaning: string, column: number): HTMLElement {
-    const control = button(name.replace(/[_.]/g, "$&\u200b"), () => {
+    const control = button(breakable(name), () => {
       const first = column === NAME_COLUMN ? 1 : -1;
       this.sort = { column, direction: this.sort?.column === column ? -this.sort.direction : first };
       for (const other of this.head.children) other.ariaSort = null;
@@ -103,7 +103,7 @@ export class SortableTable {
     const { open, table } = this;
     const valueOf = (wanted: string) => row.values[table.columns.findIndex(({ name }) => name === wanted)];
     const [file, line] = [valueOf("file"), valueOf("line")];
-    const text = (table.by === "line" ? baseName(row.name) : row.name) + (row.incomplete ? " *" : "");
+    const text = (row.incomplete ? "* " : "") + (table.by === "line" ? baseName(row.name) : row.name);
     const name =
       open && typeof file === "string" && typeof line === "number" ? button(text, () => open(file, line)) : text;
     const cells = this.visible.map(({ column }) => this.cell(row, column));

@@ -137,6 +137,7 @@ export interface Session {
 }
 
 export interface Contents {
+  complete: boolean;
   series: SeriesInfo[];
   has_spans: boolean;
   /** The metrics that each kind of item (kernel, object...) can be ranked by. */
