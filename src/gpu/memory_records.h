@@ -11,6 +11,7 @@ enum memory_record_type {
     MEMORY_RECORD_UNPROBED,
     MEMORY_RECORD_LAUNCH,
     MEMORY_RECORD_SKIPPED,
+    MEMORY_RECORD_SLOT,
 };
 
 /* Tail: the image. */
@@ -26,6 +27,13 @@ struct memory_code_record {
     uint32_t slot_count, function_count;
 };
 
+/* The sanitizer engine decodes no instruction, so its slots start with only a place, and no lanes. This describes one,
+ * ahead of the first launch that counted anything in it. */
+struct memory_slot_record {
+    uint32_t code, index;
+    struct probe_slot slot;
+};
+
 /* An instruction of that code with no probe: see struct unprobed. Tail: the mnemonic. */
 struct memory_unprobed_record {
     uint32_t code, is_access;
@@ -38,6 +46,7 @@ enum launch_loss {
     LOST_PAGES = 1,  /* so sectors are missing from all its working sets */
     LOST_COPIES = 2, /* so bulk or tensor copies are missing from all its numbers */
     LOST_UNKNOWN_COPIES = 4,
+    LOST_ACCESSES = 1 << 8, /* that had no slot */
 };
 
 #define SET_OVERFLOWED (UINT64_C(1) << 62)

@@ -30,7 +30,7 @@ enum gpu_record_type {
     GPU_RECORD_FIRST_OF_MEMORY_PROFILER = 64,
 };
 
-/* Tail: the path of libcupti. */
+/* Tail: the path of libcupti or, if `cupti` is 0, of the Compute Sanitizer API's library. */
 struct gpu_versions_record {
     uint32_t driver, cupti;
 };

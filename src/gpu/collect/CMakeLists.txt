@@ -4,7 +4,10 @@ if(HAVE_CUDA)
   memlens_add_guest(memlens-gpu ${sources} ${rewriter})
   target_include_directories(memlens-gpu SYSTEM PRIVATE ${CUDA_INCLUDE_DIRS} shim)
 
-  memlens_nvcc(${CMAKE_CURRENT_BINARY_DIR}/fold.cubin memory/fold.cu -cubin -arch=sm_90)
-  memlens_embed(memlens-gpu fold_cubin ${CMAKE_CURRENT_BINARY_DIR}/fold.cubin)
+  # The driver compiles the PTX for any GPU that has no cubin here.
+  memlens_nvcc(${CMAKE_CURRENT_BINARY_DIR}/fold.fatbin memory/fold.cu -fatbin
+               -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_75,code=sm_75
+               -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90)
+  memlens_embed(memlens-gpu fold_image ${CMAKE_CURRENT_BINARY_DIR}/fold.fatbin)
   add_dependencies(memlens-gpu ${NVCC_TARGET})
 endif()

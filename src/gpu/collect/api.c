@@ -66,17 +66,22 @@ static bool check_versions(void)
 #define LOAD_CUDA(function) *(void **)&cuda.function = dlsym(driver, SYMBOL(function));
 #define LOAD_CUPTI(function) *(void **)&cupti.function = dlsym(library, SYMBOL(function));
 
-bool api_load(void)
+bool api_load_driver(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!driver)
         return gpu_problem("cannot open the CUDA driver: %s", dlerror());
+    CUDA_FUNCTIONS(LOAD_CUDA)
+    return true;
+}
+
+bool api_load_cupti(void)
+{
     void *library = open_cupti();
     if (!library)
         return gpu_problem("cannot open CUPTI (%s): install it with the CUDA toolkit, conda's cuda-cupti or pip's "
                            "nvidia-cuda-cupti, or name it with --cupti",
                            dlerror());
-    CUDA_FUNCTIONS(LOAD_CUDA)
     CUPTI_FUNCTIONS(LOAD_CUPTI)
     return check_versions();
 }

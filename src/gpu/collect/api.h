@@ -16,6 +16,7 @@
 
 #define CUDA_FUNCTIONS(X)                          \
     X(cuCtxGetCurrent)                             \
+    X(cuCtxGetDevice)                              \
     X(cuCtxPopCurrent)                             \
     X(cuCtxPushCurrent)                            \
     X(cuCtxSynchronize)                            \
@@ -25,6 +26,7 @@
     X(cuFuncGetAttribute)                          \
     X(cuFuncGetModule)                             \
     X(cuFuncGetName)                               \
+    X(cuFuncLoad)                                  \
     X(cuFuncSetAttribute)                          \
     X(cuGetErrorName)                              \
     X(cuGraphAddDependencies)                      \
@@ -63,6 +65,7 @@
     X(cuMemRelease)                                \
     X(cuMemSetAccess)                              \
     X(cuMemUnmap)                                  \
+    X(cuMemcpyHtoDAsync)                           \
     X(cuMemsetD32Async)                            \
     X(cuMemsetD8Async)                             \
     X(cuModuleEnumerateFunctions)                  \
@@ -154,6 +157,7 @@ extern struct cupti_api {
 /* Declares a parameter block of the profiler interfaces, whose first field is its own size. */
 #define CUPTI_PARAMS(type, name, ...) type name = {.structSize = type##_STRUCT_SIZE, __VA_ARGS__}
 
-bool api_load(void);
+bool api_load_driver(void);
+bool api_load_cupti(void);
 bool api_check_cuda(CUresult result, const char *function);
 bool api_check_cupti(CUptiResult result, const char *function);

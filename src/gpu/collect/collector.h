@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <stddef.h>
 
+struct event_source;
 struct launch;
 
 /* Lives until the process ends, so pointers to it stay valid; `closed` tells when the CUDA context is gone. */
@@ -33,6 +34,8 @@ struct collector {
     const char *name;
     /* It calls launch_admit itself, for each kernel of a graph that is launched. */
     bool opens_graphs;
+    /* For callbacks from elsewhere than CUPTI (source.h). On NULL (say why) nothing else is called. */
+    const struct event_source *(*choose_source)(void);
     /* Runs inside cuInit, so no CUDA call works yet. On false (say why with gpu_problem) nothing else is called. */
     bool (*start)(void);
     /* The context is being created; it takes CUPTI calls but not yet CUDA calls. */

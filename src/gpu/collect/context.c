@@ -19,14 +19,13 @@ struct gpu_context *gpu_context_find(CUcontext handle)
     return context && !context->closed ? context : NULL;
 }
 
-void context_open(CUcontext handle, const struct collector *collector)
+void context_open(CUcontext handle, const struct event_source *source, const struct collector *collector)
 {
     struct gpu_context *context = gpu_allocate(1, sizeof *context);
     if (!context)
         return;
     context->handle = handle;
-    CUPTI_OK(cuptiGetContextId, handle, &context->id);
-    CUPTI_OK(cuptiGetDeviceId, handle, &context->device);
+    source->identify(context);
     pthread_mutex_init(&context->lock, NULL);
     if (collector->context_open)
         collector->context_open(context);

@@ -1,9 +1,9 @@
 /* The core's list of CUDA contexts. */
 #pragma once
 
-#include "gpu/collect/collector.h"
+#include "gpu/collect/source.h"
 
-void context_open(CUcontext handle, const struct collector *collector);
+void context_open(CUcontext handle, const struct event_source *source, const struct collector *collector);
 
 /* Waits for the context's work and lets the collector finish with it. Does nothing the second time. */
 void context_close(struct gpu_context *context, const struct collector *collector);

@@ -2,7 +2,7 @@
 #include "gpu/collect/context.h"
 #include "gpu/collect/launch.h"
 #include "gpu/collect/output.h"
-#include "gpu/collect/rivals.h"
+#include "gpu/collect/source.h"
 #include "gpu/settings.h"
 #include "nvtx/hooks.h"
 
@@ -35,7 +35,7 @@ static const struct {
 };
 
 static const struct collector *collector;
-static CUpti_SubscriberHandle subscriber;
+static const struct event_source *source;
 static _Atomic enum phase phase;
 static uint8_t roles[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static atomic_int captures;
@@ -88,15 +88,14 @@ void gpu_claim_thread(void)
 
 bool gpu_listen(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    return CUPTI_OK(cuptiEnableCallback, 1, subscriber, domain, id);
+    return source->listen(domain, id);
 }
 
 static bool listen_in_role(const char *prefix, enum driver_role role)
 {
     for (uint32_t id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++) {
-        const char *name = NULL;
-        if (cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name ||
-            strncmp(name, prefix, strlen(prefix)) != 0)
+        const char *name = source->driver_function(id);
+        if (!name || strncmp(name, prefix, strlen(prefix)) != 0)
             continue;
         if (role != ROLE_NONE && id != CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice)
             roles[id] = (uint8_t)role;
@@ -147,12 +146,8 @@ static void stop(void)
         return;
     bool was_inside = inside_memlens;
     inside_memlens = true;
-    uint32_t enabled = 0;
-    if (cupti.cuptiGetCallbackState(&enabled, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                                    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) != CUPTI_SUCCESS ||
-        !enabled)
-        gpu_report("the program shut CUPTI down, as its own profiler may, and nothing later was recorded: run it "
-                   "without that profiler");
+    if (source->check)
+        source->check();
     for (struct gpu_context *context = gpu_contexts(); context; context = context->next)
         context_close(context, collector);
     if (drainer.running) {
@@ -181,7 +176,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     static pthread_once_t first = PTHREAD_ONCE_INIT;
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-        context_open(resource->context, collector);
+        context_open(resource->context, source, collector);
         pthread_once(&first, on_first_context);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         struct gpu_context *context = gpu_context_find(resource->context);
@@ -262,12 +257,12 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 
 static bool subscribe(void)
 {
-    if (!CUPTI_OK(cuptiSubscribe, &subscriber, on_callback, NULL))
+    source = collector->choose_source ? collector->choose_source() : &cupti_source;
+    if (!source || !source->subscribe(on_callback))
         return false;
     for (size_t i = 0; i < sizeof driver_roles / sizeof *driver_roles; i++)
         if (!listen_in_role(driver_roles[i].prefix, driver_roles[i].role))
             return false;
-    (void)cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     return gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED) &&
            gpu_listen(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 }
@@ -299,13 +294,12 @@ static void start(void)
 
     find_nvtx_injector();
     inside_memlens = true;
-    bool started = api_load() && filter_start() && subscribe() && (!collector->start || collector->start());
+    bool started = api_load_driver() && filter_start() && subscribe() && (!collector->start || collector->start());
     inside_memlens = false;
     if (!started) {
         gpu_record(GPU_RECORD_END, NULL, 0, NULL, 0);
         return;
     }
-    rivals_watch();
     pthread_atfork(NULL, NULL, forget_in_child);
     gpu_renew_exit_handler();
     phase = PHASE_RUNNING;

@@ -96,7 +96,10 @@ static bool read_versions(struct gpu_stream *stream, const struct record *record
         return false;
     run_set_fact(stream->run, "cuda_driver", "%u.%u", versions->driver / VERSIONS_PER_MAJOR,
                  versions->driver % VERSIONS_PER_MAJOR / VERSIONS_PER_MINOR);
-    run_set_fact(stream->run, "cupti", "%u (%s)", versions->cupti, path);
+    if (versions->cupti)
+        run_set_fact(stream->run, "cupti", "%u (%s)", versions->cupti, path);
+    else
+        run_set_fact(stream->run, "sanitizer", "%s", path);
     return true;
 }
 

@@ -106,6 +106,19 @@ static bool read_code(struct reading *reading, struct gpu_stream *stream, const 
     return true;
 }
 
+static bool read_slot(struct reading *reading, const struct record *record)
+{
+    const struct memory_slot_record *head = record_fixed(record, sizeof *head);
+    const struct loaded_code *loaded = head ? g_hash_table_lookup(reading->loaded, GUINT_TO_POINTER(head->code)) : NULL;
+    struct probe_slot *slot =
+        loaded && head->index < loaded->code->slot_count ? &loaded->code->slots[head->index] : NULL;
+    if (!slot || !traffic_slot_is_valid(&head->slot) || head->slot.function != slot->function ||
+        head->slot.offset != slot->offset)
+        return false;
+    *slot = head->slot;
+    return true;
+}
+
 static bool read_unprobed(struct reading *reading, const struct record *record)
 {
     const struct memory_unprobed_record *head = record->payload;
@@ -162,6 +175,8 @@ static void store_losses(struct run *run, item_id item, uint32_t losses)
                     "launches touched more memory than memlens had room to follow, so working sets are too small");
     if (losses & LOST_COPIES)
         run_add_gap(run, item, 1, "launches made more distinct bulk or tensor copies than memlens had room for");
+    if (losses & LOST_ACCESSES)
+        run_add_gap(run, item, 1, "launches made accesses of a kind that memlens does not know, which are not counted");
     if (losses & LOST_UNKNOWN_COPIES)
         run_add_gap(run, item, 1,
                     "launches made tensor copies with an interleaved layout, whose bytes are not counted");
@@ -275,6 +290,8 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
         return read_cubin(context, record);
     case MEMORY_RECORD_CODE:
         return read_code(context, stream, record);
+    case MEMORY_RECORD_SLOT:
+        return read_slot(context, record);
     case MEMORY_RECORD_UNPROBED:
         return read_unprobed(context, record);
     case MEMORY_RECORD_LAUNCH:

@@ -34,6 +34,8 @@ static uint64_t ideal_passes(const struct probe_slot *slot, uint64_t requests)
 
 void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slot, const uint64_t *counters, size_t stride)
 {
+    if (!slot->lanes)
+        return;
     uint64_t *of = traffic->of[slot->space];
     uint64_t requests = counters[COUNTER_REQUESTS * stride], units = counters[COUNTER_UNITS * stride];
     bool is_copy = slot->bytes == 0;

@@ -14,6 +14,6 @@ struct probe_slot {
     uint16_t function; /* 0 for the kernel, then the separately compiled functions that it calls */
     uint8_t space, direction;
     uint8_t bytes; /* for each lane; 0 for a bulk or tensor copy */
-    uint8_t lanes; /* that supply an address when the whole warp is active */
+    uint8_t lanes; /* that supply an address when the whole warp is active; 0 in a slot that is not in use */
     uint16_t padding;
 };

@@ -19,7 +19,7 @@ struct function {
     CUfunction original;
     struct module *module;
     const char *refusal;
-    int registers, static_shared_bytes, max_threads;
+    int registers, max_threads;
     struct code *codes; /* with fewer registers as the list goes on */
 
     /* The last answer of choose_code. */
@@ -39,7 +39,8 @@ bool code_start(void)
 {
     spaces = (unsigned)gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES);
     keep_occupancy = gpu_setting(GPU_KEEP_OCCUPANCY_VARIABLE, 0);
-    return gpu_listen_to_driver("cuFuncSetAttribute") && gpu_listen_to_driver("cuKernelSetAttribute");
+    return modules_start() && gpu_listen_to_driver("cuFuncSetAttribute") &&
+           gpu_listen_to_driver("cuKernelSetAttribute");
 }
 
 void code_attributes_changed(void)
@@ -98,15 +99,17 @@ static bool locate_constants(const struct function *function, struct code *code)
     return true;
 }
 
-static void record_code(const struct function *function, const struct code *code, const struct kernel *kernel)
+void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original)
 {
     const struct rewritten *rewritten = &code->rewritten;
+    code->id = ++code_count;
+    code->slot_count = VECTOR_COUNT(&rewritten->slots, struct probe_slot);
     struct memory_code_record record = {
         .code = code->id,
         .kernel = kernel->id,
-        .cubin = function->module->id,
-        .registers = (uint32_t)function->registers,
-        .static_shared_bytes = (uint32_t)function->static_shared_bytes,
+        .cubin = module->id,
+        .registers = (uint32_t)attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .static_shared_bytes = (uint32_t)attribute_of(original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .spills = rewritten->spills,
         .slot_count = code->slot_count,
         .function_count = VECTOR_COUNT(&rewritten->functions, const char *),
@@ -117,7 +120,7 @@ static void record_code(const struct function *function, const struct code *code
         const char *name = VECTOR_ITEMS(&rewritten->functions, const char *)[i];
         vector_append(&tail, name, strlen(name) + 1);
     }
-    modules_record(function->module);
+    modules_record(module);
     gpu_record(MEMORY_RECORD_CODE, &record, sizeof record, tail.bytes, tail.size);
     vector_free(&tail);
     for (size_t i = 0; i < VECTOR_COUNT(&rewritten->unprobed, struct unprobed); i++) {
@@ -142,9 +145,7 @@ static const char *build(const struct function *function, const struct kernel *k
         return "the driver would not load its probed copy";
     if (!locate_constants(function, code))
         return "the driver would not say where its __constant__ variables are";
-    code->id = ++code_count;
-    code->slot_count = VECTOR_COUNT(&code->rewritten.slots, struct probe_slot);
-    record_code(function, code, kernel);
+    code_announce(code, kernel, function->module, function->original);
     vector_free(&code->rewritten.image);
     return NULL;
 }
@@ -220,7 +221,6 @@ static struct function *find_function(struct workspace *workspace, const struct 
         modules_find(workspace->context->handle, function->handle, launch->kernel->name, &function->original);
     function->refusal = function->module ? NULL : "its cubin could not be identified";
     function->registers = attribute_of(function->original, CU_FUNC_ATTRIBUTE_NUM_REGS);
-    function->static_shared_bytes = attribute_of(function->original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     function->max_threads = attribute_of(function->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     HASH_ADD_PTR(workspace->functions, handle, function);
     return function;

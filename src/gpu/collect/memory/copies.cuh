@@ -179,7 +179,7 @@ __device__ inline copy_size mark_bulk(const fold_parameters &p, const probe_copy
 __device__ inline void account_for_copy(const fold_parameters &p, const probe_copy &copy)
 {
     copy_size size = copy.form == COPY_TILE || copy.form == COPY_IM2COL ? mark_tensor(p, copy) : mark_bulk(p, copy);
-    u64 bytes = __reduce_add_sync(ALL_LANES, size.bytes), sectors = __reduce_add_sync(ALL_LANES, size.sectors);
+    u64 bytes = warp_sum(size.bytes), sectors = warp_sum(size.sectors);
     if (lane_number() != 0)
         return;
     probe_copy_count *entry = at<probe_copy_count>(copy.count_address);

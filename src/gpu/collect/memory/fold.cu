@@ -1,4 +1,4 @@
-/* See fold.h. Built as one cubin, which the collector carries. */
+/* See fold.h. Built as one fatbin, which the collector carries. */
 #include "gpu/collect/memory/copies.cuh"
 #include "gpu/collect/memory/sets.cuh"
 
@@ -62,8 +62,8 @@ __device__ void fold_pages(const fold_parameters &p, fold_lane *lane)
     }
     if (!__any_sync(ALL_LANES, counts.all))
         return;
-    unsigned all = __reduce_add_sync(ALL_LANES, counts.all), read = __reduce_add_sync(ALL_LANES, counts.read);
-    unsigned written = __reduce_add_sync(ALL_LANES, counts.written);
+    unsigned all = warp_sum(counts.all), read = warp_sum(counts.read);
+    unsigned written = warp_sum(counts.written);
     if (lane_number() < 3)
         add_to_result(lane, RESULT_SECTORS + lane_number(),
                       lane_number() == 0   ? all
@@ -165,4 +165,12 @@ extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_constants(con
 {
     for (unsigned i = thread_number(); i < p.constant_bytes; i += thread_count())
         at<uint8_t>(p.constants_to)[i] = at<uint8_t>(p.constants_from)[i];
+}
+
+extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_handover(const __grid_constant__ fold_parameters p)
+{
+    if (threadIdx.x == 0) {
+        fold_lane_of(p)->handed_over = p;
+        at<probe_lane>(p.probe.lane)->counters[SLOT_STARTED] = 1;
+    }
 }

@@ -40,20 +40,22 @@ struct fold_nodes {
     uint32_t used;
 };
 
-/* One for each lane, after its struct probe_lane. */
-struct fold_lane {
-    uint64_t ring_position;
-    uint32_t blocks_done, padding;
-    uint64_t result[RESULT_COUNTERS + MAX_SLOTS * COUNTER_COUNT];
-};
-
 /* The one parameter of every kernel in fold.cu. */
 struct fold_parameters {
     struct probe_parameters probe;
     uint64_t nodes, cells;
     uint64_t ring, ring_words;             /* a power of two */
     uint64_t constants_from, constants_to; /* the bank of __constant__ variables: see struct rewritten */
+    uint64_t slot_map;                     /* see gpu/collect/sanitizer/patches.h */
     uint32_t constant_bytes;
     uint32_t slot_count, counter_copies;
     uint32_t set_count, sets[MAX_SETS];
+};
+
+/* One for each lane, after its struct probe_lane. */
+struct fold_lane {
+    uint64_t ring_position;
+    uint32_t blocks_done, padding;
+    uint64_t result[RESULT_COUNTERS + MAX_SLOTS * COUNTER_COUNT];
+    struct fold_parameters handed_over; /* to the sanitizer engine's patches, which take no kernel argument */
 };

@@ -6,6 +6,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/twin.h"
 #include "guest/system.h"
 
@@ -232,6 +233,8 @@ static const char *substitute(struct graph *graph, struct workspace *workspace, 
         return graph->refusal = "the driver refused the probed copy of their graph";
     }
     *launch->graph_argument = twin->exec;
+    if (engine->aim_graph)
+        engine->aim_graph(twin);
     launch->data = graph;
     graph->start_ns = guest_now_ns();
     return NULL;

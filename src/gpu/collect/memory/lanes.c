@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "gpu/collect/memory/engine.h"
+
 enum {
     MAX_LANES = 256,
     MIN_RING_WORDS = 1 << 18,
@@ -31,7 +33,9 @@ static void record_result(struct expectation *expected, uint64_t *result)
 {
     struct memory_launch_record *record = &expected->record;
     struct code *code = expected->code;
-    const uint64_t *counters = result + RESULT_COUNTERS;
+    uint64_t *counters = result + RESULT_COUNTERS;
+    if (code->slot_map)
+        engine->read_counters(code, counters);
     size_t counter_bytes = (lane_result_words(code) - RESULT_COUNTERS) * sizeof *counters;
     record->losses = (uint32_t)result[RESULT_LOSSES];
     record->sectors = result[RESULT_SECTORS];
@@ -246,6 +250,7 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
         .ring_words = lane->ring_words,
         .constants_from = code->constants_from,
         .constants_to = code->constants_to,
+        .slot_map = code->slot_map,
         .constant_bytes = code->rewritten.constant_bytes,
         .slot_count = code->slot_count,
         .counter_copies = code->rewritten.counter_copies,
@@ -261,6 +266,8 @@ bool lane_helper(const struct workspace *workspace, enum helper helper, const st
     static const unsigned blocks_per_sm[HELPER_COUNT] = {[HELPER_COPIES] = 8, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
     unsigned blocks = helper == HELPER_CONSTANTS ? (code->rewritten.constant_bytes + FOLD_THREADS - 1) / FOLD_THREADS
                                                  : blocks_per_sm[helper] * workspace->multiprocessors;
+    if (helper == HELPER_HANDOVER)
+        blocks = code->slot_map != 0;
     *step = (CUDA_KERNEL_NODE_PARAMS){workspace->helpers[helper], blocks, 1, 1, FOLD_THREADS, 1, 1};
     return blocks && (helper != HELPER_COPIES || code->rewritten.has_copies);
 }

@@ -39,8 +39,8 @@ void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t co
 bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
                struct fold_parameters *parameters);
 
-/* The helper's launch for those parameters, or false if that code does not need it. HELPER_CONSTANTS goes before the
- * kernel, and the others after it. */
+/* The helper's launch for those parameters, or false if that code does not need it. HELPER_CONSTANTS and
+ * HELPER_HANDOVER go before the kernel, and the others after it. */
 bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
                  CUDA_KERNEL_NODE_PARAMS *step);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gpu/collect/memory/allocations.h"
+#include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/graphs.h"
 #include "gpu/collect/memory/modules.h"
 #include "guest/system.h"
@@ -24,7 +25,7 @@ static _Thread_local struct substitution {
 
 static bool start(void)
 {
-    return modules_start() && code_start() && graphs_start() && allocations_start();
+    return engine->start() && graphs_start() && allocations_start();
 }
 
 /* While any stream is captured, most calls are errors that ruin the capture, unless the thread says that it knows
@@ -66,23 +67,29 @@ static const char *substitute(struct launch *launch)
     current.workspace = workspace_of(launch->context);
     if (!current.workspace || current.workspace->failure)
         return current.workspace ? current.workspace->failure : "memory ran out";
-    if (!(current.code = code_for_launch(current.workspace, launch, &refusal)))
+    if (!(current.code = engine->code_for_launch(current.workspace, launch, &refusal)))
         return refusal;
-    void **arguments = code_arguments(current.code, *launch->parameters, launch->extra ? *launch->extra : NULL,
-                                      &current.parameters.probe, &current.arguments);
-    if (!arguments)
+    bool in_place = current.code->slot_map != 0;
+    void **arguments = NULL;
+    if (!in_place &&
+        !(arguments = code_arguments(current.code, *launch->parameters, launch->extra ? *launch->extra : NULL,
+                                     &current.parameters.probe, &current.arguments)))
         return "its arguments are in a form that memlens does not know";
     if ((refusal = lanes_take(current.workspace, launch->stream, lane_result_words(current.code), &current.lane, 1)))
         return refusal;
     if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.parameters) ||
-        !queue_helper(launch, HELPER_CONSTANTS)) {
+        !queue_helper(launch, in_place ? HELPER_HANDOVER : HELPER_CONSTANTS)) {
         lanes_give_back(current.workspace, &current.lane, 1);
         return "the GPU had no memory left for memlens";
     }
-    *launch->function = current.code->function;
-    *launch->parameters = arguments;
-    if (launch->extra)
-        *launch->extra = NULL;
+    if (in_place) {
+        engine->aim_kernel(current.code, current.lane);
+    } else {
+        *launch->function = current.code->function;
+        *launch->parameters = arguments;
+        if (launch->extra)
+            *launch->extra = NULL;
+    }
     forbid_early_start(launch);
     launch->data = &current;
     current.start_ns = guest_now_ns();
@@ -156,6 +163,7 @@ static void context_close(struct gpu_context *context)
 const struct collector memory_collector = {
     .name = "gpu-memory",
     .opens_graphs = true,
+    .choose_source = engine_choose,
     .start = start,
     .context_close = context_close,
     .launch_begin = launch_begin,

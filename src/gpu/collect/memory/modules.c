@@ -34,7 +34,7 @@ CUresult modules_load_own(CUmodule *handle, const void *image)
     return result;
 }
 
-static void add(CUcontext context, const CUpti_ModuleResourceData *loaded)
+static struct module *add(CUcontext context, const CUpti_ModuleResourceData *loaded)
 {
     struct module *module = gpu_allocate(1, sizeof *module);
     void *image = malloc(loaded->cubinSize);
@@ -42,14 +42,15 @@ static void add(CUcontext context, const CUpti_ModuleResourceData *loaded)
         !cubin_open(&module->cubin, memcpy(image, loaded->pCubin, loaded->cubinSize), loaded->cubinSize)) {
         free(module);
         free(image);
-        return;
+        return NULL;
     }
     module->id = loaded->moduleId;
     module->context = context;
     pthread_mutex_lock(&lock);
     module->next = modules;
-    modules = just_loaded = module;
+    modules = module;
     pthread_mutex_unlock(&lock);
+    return module;
 }
 
 /* The struct itself stays, for the functions that point to it. */
@@ -72,7 +73,7 @@ static void drop(CUcontext context, const CUpti_ModuleResourceData *unloading)
 void modules_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && !loading_own)
-        add(resource->context, resource->resourceDescriptor);
+        just_loaded = add(resource->context, resource->resourceDescriptor);
     else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
         drop(resource->context, resource->resourceDescriptor);
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
@@ -179,6 +180,22 @@ static struct module *with_handle(CUcontext context, CUmodule handle)
         module = module->next;
     pthread_mutex_unlock(&lock);
     return module;
+}
+
+void modules_note(CUcontext context, CUmodule handle, const void *image, size_t bytes)
+{
+    static _Atomic uint32_t count;
+    CUpti_ModuleResourceData loaded = {++count, bytes, image};
+    struct module *module = image && !loading_own ? add(context, &loaded) : NULL;
+    if (module)
+        module->handle = handle;
+}
+
+void modules_forget(CUcontext context, CUmodule handle)
+{
+    const struct module *module = with_handle(context, handle);
+    if (module)
+        drop(context, &(CUpti_ModuleResourceData){module->id});
 }
 
 /* Claims the one unclaimed cubin that could be this module's. Identical ones are as good as one. */

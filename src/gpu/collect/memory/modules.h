@@ -25,6 +25,10 @@ void modules_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 /* Takes a CUfunction or a CUkernel, and gives the current context's function. NULL if its cubin cannot be told. */
 struct module *modules_find(CUcontext context, CUfunction handle, const char *name, CUfunction *function);
 
+/* For a source of events that does give the handle. modules_find then knows the module. */
+void modules_note(CUcontext context, CUmodule handle, const void *image, size_t bytes);
+void modules_forget(CUcontext context, CUmodule handle);
+
 /* Writes the cubin to the records, once. */
 void modules_record(struct module *module);
 

@@ -83,7 +83,7 @@ __device__ inline unsigned add_to_bitmap(const fold_parameters &p, unsigned cell
     unsigned fresh = 0;
     for (unsigned i = 0; i < TILE_LOADS; i++)
         fresh += __popcll(missing[i]);
-    return __reduce_add_sync(ALL_LANES, fresh);
+    return warp_sum(fresh);
 }
 
 /* The whole warp adds a tile to the launch's sets. Lane n looks after set n, and returns how many sectors were new. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu/collect/memory/engine.h"
+
 struct walk {
     struct twin *twin;
     struct workspace *workspace;
@@ -155,6 +157,16 @@ static bool add_constants(struct walk *walk, const struct level *level, CUgraphN
     return ok;
 }
 
+static bool replace_function(struct walk *walk, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *call,
+                             const struct code *code, struct probe_parameters *added)
+{
+    call->kernelParams = code_arguments(code, call->kernelParams, call->extra, added, &walk->arguments);
+    call->func = code->function;
+    call->extra = NULL;
+    call->kern = NULL;
+    return call->kernelParams && CUDA_OK(cuGraphKernelNodeSetParams, node, call);
+}
+
 static bool probe_node(struct walk *walk, struct level *level, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *call,
                        struct graph_kernel *kernel)
 {
@@ -162,16 +174,12 @@ static bool probe_node(struct walk *walk, struct level *level, CUgraphNode node,
     const struct code *code = kernel->code;
     CUgraphNode *last_fold = &level->last_fold[kernel->lane - level->first_lane];
     if (!lane_bind(walk->workspace, walk->twin->lanes[kernel->lane], code, &kernel->launch, &parameters) ||
-        !(call->kernelParams =
-              code_arguments(code, call->kernelParams, call->extra, &parameters.probe, &walk->arguments)))
+        (!code->slot_map && !replace_function(walk, node, call, code, &parameters.probe)))
         return false;
     kernel->set_count = parameters.set_count;
     kernel->bound_selected = kernel->launch.selected;
-    call->func = code->function;
-    call->extra = NULL;
-    call->kern = NULL;
-    if (!CUDA_OK(cuGraphKernelNodeSetParams, node, call) || !depend(level, *last_fold, node) ||
-        !add_constants(walk, level, node, code, &parameters))
+    if (!add_helper(walk, level, HELPER_HANDOVER, code, &parameters, last_fold, *last_fold != NULL) ||
+        !depend(level, *last_fold, node) || !add_constants(walk, level, node, code, &parameters))
         return false;
     *last_fold = node;
     return add_helper(walk, level, HELPER_COPIES, code, &parameters, last_fold, 1) &&
@@ -197,7 +205,7 @@ static struct graph_kernel *plan_kernel(struct walk *walk, CUgraphNode node, con
     };
     struct graph_kernel *kernel = launch.kernel ? VECTOR_PUSH(&walk->twin->kernels, struct graph_kernel, launch) : NULL;
     if (kernel && launch.kernel->wanted)
-        kernel->code = code_for_launch(walk->workspace, &launch, &kernel->refusal);
+        kernel->code = engine->code_for_launch(walk->workspace, &launch, &kernel->refusal);
     if (kernel)
         kernel->launch.function = NULL;
     return kernel;

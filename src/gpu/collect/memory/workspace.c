@@ -1,7 +1,7 @@
 #include "gpu/collect/memory/workspace.h"
 
+#include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/modules.h"
-#include "gpu/sass/rewrite.h"
 
 enum {
     MIB = 1 << 20,
@@ -21,7 +21,7 @@ enum {
 
 #define RESERVED_CELL_BYTES (UINT64_C(8) << 30)
 
-extern const char fold_cubin[];
+extern const char fold_image[];
 
 static const char no_room[] = "the GPU had no memory left for memlens";
 
@@ -88,9 +88,10 @@ void workspace_make_room(struct workspace *workspace)
 
 static bool load_helpers(struct workspace *workspace)
 {
-    static const char *const names[HELPER_COUNT] = {"memlens_constants", "memlens_copies", "memlens_fold"};
+    static const char *const names[HELPER_COUNT] = {"memlens_constants", "memlens_handover", "memlens_copies",
+                                                    "memlens_fold"};
     CUmodule module;
-    bool ok = modules_load_own(&module, fold_cubin) == CUDA_SUCCESS;
+    bool ok = modules_load_own(&module, fold_image) == CUDA_SUCCESS;
     for (unsigned i = 0; ok && i < HELPER_COUNT; i++)
         ok = CUDA_OK(cuModuleGetFunction, &workspace->helpers[i], module, names[i]);
     return ok;
@@ -105,9 +106,9 @@ static unsigned device_attribute(const struct workspace *workspace, CUdevice_att
 
 static const char *set_up(struct workspace *workspace)
 {
-    if (!rewrite_supports(device_attribute(workspace, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+    if (!engine->supports(device_attribute(workspace, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
                           device_attribute(workspace, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)))
-        return "gpu-memory has probes only for sm_90 GPUs (H100, H200); gpu-counters works on this one";
+        return "this engine has no probes for their GPU; --engine sanitizer takes all from sm_75 on";
     workspace->multiprocessors = device_attribute(workspace, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     if (!CUDA_OK(cuStreamCreate, &workspace->stream, CU_STREAM_NON_BLOCKING) || !load_helpers(workspace) ||
         !arena_reserve(&workspace->pages, (size_t)MAX_PAGES * PAGE_BYTES) ||
