@@ -60,13 +60,20 @@ static void clear_line(void *line)
     g_strfreev(((struct line *)line)->cells);
 }
 
+/* A last column of sentences is printed whole and from the left. */
+static bool ends_in_prose(const struct table *table, const int *columns, size_t width)
+{
+    return strcmp(table_column(table, columns[width - 1])->name, "meaning") == 0;
+}
+
 static char **cells_of(const struct table *table, const struct value *row, const int *columns, size_t width)
 {
     int complete = table_find(table, "complete");
     char **cells = g_new0(char *, width + 1);
     for (size_t i = 0; i < width; i++) {
         g_autofree char *text = value_text(row[columns[i]], table_column(table, columns[i]));
-        g_autofree char *fitted = text_shorten(text, i == 0 ? NAME_WIDTH : NAME_WIDTH / 2);
+        bool whole = i == width - 1 && ends_in_prose(table, columns, width);
+        g_autofree char *fitted = whole ? g_strdup(text) : text_shorten(text, i == 0 ? NAME_WIDTH : NAME_WIDTH / 2);
         cells[i] = g_strconcat(fitted, i == 0 && complete >= 0 && !row[complete].integer ? " *" : "", NULL);
     }
     return cells;
@@ -79,7 +86,7 @@ static void keep_top(GArray *lines, size_t top)
         g_array_set_size(lines, (guint)top);
 }
 
-static void print_aligned(FILE *out, const GArray *lines, size_t width)
+static void print_aligned(FILE *out, const GArray *lines, size_t width, bool prose)
 {
     g_autofree long *widths = g_new0(long, width);
     for (guint i = 0; i < lines->len; i++)
@@ -92,7 +99,7 @@ static void print_aligned(FILE *out, const GArray *lines, size_t width)
             if (c == 0)
                 fprintf(out, "%s%*s", cells[c], width > 1 ? padding : 0, "");
             else
-                fprintf(out, "  %*s%s", padding, "", cells[c]);
+                fprintf(out, "  %*s%s", prose && c == width - 1 ? 0 : padding, "", cells[c]);
         }
         fputc('\n', out);
     }
@@ -134,7 +141,7 @@ static void print_rows(FILE *out, struct table *table, const char *kind, const i
     keep_top(lines, top);
     struct line header = {.cells = header_of(table, kind, columns, width)};
     g_array_prepend_val(lines, header);
-    print_aligned(out, lines, width);
+    print_aligned(out, lines, width, ends_in_prose(table, columns, width));
     if (total > top)
         fprintf(out, "(%zu more; `memlens report --by %s --top 0` lists all)\n", total - top, header.cells[0]);
 }

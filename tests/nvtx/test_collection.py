@@ -63,6 +63,10 @@ class Collection(harness.Case):
         report = self.record("nesting", "--range", "outre", by="run")
         self.assertIn("never entered an NVTX range named 'outre'", report["gaps"][0]["reason"])
 
+    def test_the_simulator_splits_by_range_too(self):
+        report = self.record("nesting", profiler="cpu-sim")
+        self.assertEqual({row["name"]: round(row["writes"] * 64 / MIB) for row in report["ranges"]}, {"outer": 6, "inner": 12})
+
     def test_threads(self):
         self.assertEqual(self.mebibytes(self.record("threads")),
                          {"handed over": 3, "main": 8, "independent": 8, "pt_autograd_0": 8})

@@ -79,7 +79,7 @@ class StallChecks:
         for rows in (report["stalls"], report["kernels"], self.rows("line"), self.rows("instruction")):
             self.assertEqual(sum(row["samples"] for row in rows), total)
         self.assertEqual(report["totals"]["dropped_samples"], 0)
-        self.assertTrue(all(row["meaning"].startswith("The warp") for row in report["stalls"]))
+        self.assertRegex(self.memlens("report", "a.mlens").stdout, r"long_scoreboard .*%  The warp was waiting .* access\.\n")
         self.assertNotIn("samples", named(report["ranges"])["chase"])
 
     def test_serialised_samples_go_to_their_launch_and_range(self):
