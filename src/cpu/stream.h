@@ -59,7 +59,7 @@ enum stream_operation {
 };
 
 enum stream_instruction_flag {
-    /* Repeated string instruction, gather, scatter or masked access: last in its block, and followed by runs. */
+    /* Repeated string instruction, gather, scatter, masked access or tile: last in its block, and followed by runs. */
     STREAM_VARIABLE = 1,
     /* It touches memory in a way that the probes do not follow. */
     STREAM_UNMEASURED = 2,

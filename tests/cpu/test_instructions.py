@@ -126,6 +126,10 @@ class Addressing(InstructionCase):
     def test_a_dead_load_and_a_conditional_move_still_read(self):
         self.check("mov eax, [buf]; xor eax, eax; cmovnz eax, [buf + 64]", read(0, 4) + read(64, 4))
 
+    def test_what_is_not_followed_makes_the_run_incomplete(self):
+        self.record(self.assemble(STACK + "mov rbp, rsp; enter 16, 2"))
+        self.assertEqual([gap["count"] for gap in self.report("run.mlens")["gaps"]], [1])
+
     def test_short_branches(self):
         self.check("mov ecx, 3; 1: mov [buf + rcx * 8], ecx; loop 1b; jrcxz 2f; hlt; 2: nop",
                    write(24, 4) + write(16, 4) + write(8, 4), instructions=9)
@@ -212,6 +216,16 @@ class Avx512(InstructionCase):
                    "vpgatherdq zmm0{k1}, [rbx + ymm17 * 8 + 64]; vpscatterdd [rbx + zmm17 * 4]{k2}, zmm0",
                    read(DATA, 64) + read(144, 8) + read(704, 8) + write(40, 4) + write(320, 4) + write(640, 4),
                    "index: .long " + ", ".join(str(10 * i) for i in range(1, 17)))
+
+
+@needs("amx_tile")
+class Amx(InstructionCase):
+    def test_a_tile_is_an_access_for_each_row(self):
+        ask_for_tiles = "mov eax, 158; mov edi, 0x1023; mov esi, 18; syscall;"
+        self.check(ask_for_tiles + "ldtilecfg [shapes]; lea rbx, buf; mov r10d, 100; tileloadd tmm1, [rbx + r10 * 2 + 8];"
+                   "tilestored [rbx + r10 + 4096], tmm0; tilerelease",
+                   read(DATA, 64) + read(8, 24) + read(208, 24) + read(408, 24) + write(4096, 64) + write(4196, 64),
+                   "shapes: .byte 1\n.zero 15\n.short 64, 24\n.zero 28\n.byte 2, 3\n.zero 14")
 
 
 if __name__ == "__main__":

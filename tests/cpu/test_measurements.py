@@ -11,6 +11,7 @@ import harness
 from cpu_support import BUFFER, EXIT_INSTRUCTIONS, PROGRAMS, CpuCase
 
 SOURCES = harness.ROOT / "tests" / "cpu" / "programs"
+HEAP_SOURCE = "/tests/cpu/programs/heap.c"
 KIB = 1024
 
 
@@ -49,7 +50,7 @@ class Counts(CpuCase):
             self.assertEqual(sum(row.get("read_sizes", {}).get("8", 0) for row in rows), totals["read_sizes"]["8"])
 
     def check_lines(self):
-        lines = {row["line"]: row for row in self.rows("line") if row.get("file") == str(SOURCES / "heap.c")}
+        lines = {row["line"]: row for row in self.rows("line") if row.get("file", "").endswith(HEAP_SOURCE)}
         self.assertEqual(lines[line_marked("fill own")]["write_sizes"], {"1": 2 * 1024})
         self.assertEqual(lines[line_marked("scan shared")]["read_sizes"]["1"], 2 * 4096)
 
@@ -94,7 +95,7 @@ class Detail(CpuCase):
     def test_allocation_sites(self):
         for program in ("heap", "heap-static"):
             self.record(PROGRAMS / program, options=["--detail"])
-            sites = {row["line"]: row for row in self.rows("object") if row.get("file") == str(SOURCES / "heap.c")}
+            sites = {row["line"]: row for row in self.rows("object") if row.get("file", "").endswith(HEAP_SOURCE)}
             found = {name: tuple(sites[line_marked(name)][key] for key in
                                  ("allocations", "allocated_bytes", "reads", "writes", "write_bytes", "working_set_bytes"))
                      for name in ("shared", "own", "first", "second")}

@@ -144,5 +144,5 @@ void code_tallies_store(const struct code_tallies *tallies, struct cpu_places *p
     store_all(tallies->lines, places, run, cpu_places_line_item);
     if (tallies->unmeasured)
         run_add_gap(run, RUN_TOTALS, (int64_t)tallies->unmeasured,
-                    "instructions ran whose accesses are not followed, such as AMX tile loads and stores");
+                    "instructions ran whose accesses are not followed, such as clzero");
 }

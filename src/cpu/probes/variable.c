@@ -1,4 +1,4 @@
-/* Repeated string instructions, gathers, scatters and masked accesses, which are counted after they have run. */
+/* Repeated string instructions, gathers, scatters, masked accesses and tiles, which are counted after they have run. */
 #include <sys/mman.h>
 
 #include "cpu/probes/footprint.h"
@@ -33,7 +33,9 @@ void variable_emit(struct builder *builder, const struct instruction *instructio
     }
     builder_address(builder, &instruction->accesses[0].address, 0);
     emit_slot(code, OP_STORE, SCRATCH, PROBE_SLOT(saved_address));
-    if (access->mask_source == MASK_OPMASK)
+    if (access->type == VARIABLE_TILE)
+        emit_store_tile_shapes(code, PROBE_SLOT(saved_mask));
+    else if (access->mask_source == MASK_OPMASK)
         emit_store_opmask(code, access->mask_register, PROBE_SLOT(saved_mask));
     else if (access->mask_source == MASK_YMM)
         emit_store_vector(code, access->mask_register, 32, PROBE_SLOT(saved_mask));
@@ -142,6 +144,23 @@ static void count_masked(struct thread *thread, uint32_t index, const struct var
     }
 }
 
+/* An access for each row. */
+static void count_tile(struct thread *thread, uint32_t index, const struct variable_access *access)
+{
+    enum { TILES = 16 };
+    const struct probe_thread *probe = probe_of(thread);
+    const struct {
+        uint8_t header[16];
+        uint16_t row_bytes[TILES];
+        uint8_t rows[TILES];
+    } *shapes = (const void *)probe->saved_mask;
+    uint64_t stride = access->scale ? thread->registers[access->index_register] * access->scale : 0;
+    unsigned size = shapes->row_bytes[access->tile];
+    tally(thread, index, access->kind, size, shapes->rows[access->tile]);
+    for (unsigned row = 0; row < shapes->rows[access->tile]; row++)
+        touch_once(thread, access->kind, probe->saved_address + row * stride, size, false);
+}
+
 void variable_count(struct thread *thread, uint32_t block, bool finished)
 {
     uint32_t index = measure.extras[block].ending;
@@ -150,6 +169,8 @@ void variable_count(struct thread *thread, uint32_t block, bool finished)
         count_string(thread, index, access);
     else if (finished && access->type == VARIABLE_GATHER)
         count_gather(thread, index, access);
+    else if (finished && access->type == VARIABLE_TILE)
+        count_tile(thread, index, access);
     else if (finished)
         count_masked(thread, index, access);
 }

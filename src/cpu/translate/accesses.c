@@ -125,6 +125,23 @@ static void describe_gather(const struct zydis_instruction *in, const ZydisDecod
         take_vector_mask(variable, &in->operands[2]);
 }
 
+/* The rows of an AMX tile lie a stride apart, which takes the place of the index. */
+static void describe_tile(const struct zydis_instruction *in, struct instruction *out)
+{
+    struct address_form *address = &out->accesses[0].address;
+    out->variable.type = VARIABLE_TILE;
+    out->variable.tile = in->head.raw.modrm.reg;
+    out->variable.index_register = (uint8_t)address->index;
+    out->variable.scale = address->index == NO_REG ? 0 : address->scale;
+    address->index = NO_REG;
+}
+
+static bool moves_tile(ZydisMnemonic mnemonic)
+{
+    return mnemonic == ZYDIS_MNEMONIC_TILELOADD || mnemonic == ZYDIS_MNEMONIC_TILELOADDT1 ||
+           mnemonic == ZYDIS_MNEMONIC_TILESTORED;
+}
+
 /* Permutes and their like read the whole operand whatever the mask: the manual's classes without fault suppression. */
 static bool mask_limits_memory(const ZydisDecodedInstruction *head)
 {
@@ -196,6 +213,8 @@ static void describe_variable(const struct zydis_instruction *in, const ZydisDec
         describe_string(out);
     } else if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
         describe_gather(in, memory, variable);
+    } else if (moves_tile(head->mnemonic)) {
+        describe_tile(in, out);
     } else if (sign_masked_size(head->mnemonic)) {
         variable->type = VARIABLE_MASKED;
         variable->element_size = (uint8_t)sign_masked_size(head->mnemonic);
@@ -223,8 +242,8 @@ void describe_accesses(const struct zydis_instruction *in, struct instruction *o
          operand++) {
         if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || !operand->actions)
             continue;
-        /* An AMX tile has no size of its own. */
-        if (operand->size < 8 || out->summary.access_count == MAX_INSTRUCTION_ACCESSES) {
+        if ((operand->size < 8 && !moves_tile(in->head.mnemonic)) ||
+            out->summary.access_count == MAX_INSTRUCTION_ACCESSES) {
             out->summary.flags |= STREAM_UNMEASURED;
             continue;
         }

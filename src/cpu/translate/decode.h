@@ -25,7 +25,7 @@ struct memory_access {
     bool aligned; /* to its size, or it faults */
 };
 
-enum variable_type { VARIABLE_NONE, VARIABLE_STRING, VARIABLE_GATHER, VARIABLE_MASKED, VARIABLE_PACKED };
+enum variable_type { VARIABLE_NONE, VARIABLE_STRING, VARIABLE_GATHER, VARIABLE_MASKED, VARIABLE_PACKED, VARIABLE_TILE };
 enum mask_source { MASK_OPMASK, MASK_XMM, MASK_YMM, MASK_MMX };
 
 /* Accesses whose number depends on registers. VARIABLE_PACKED is compress and expand. */
@@ -36,8 +36,9 @@ struct variable_access {
     uint8_t elements;
     uint8_t lanes; /* of the mask: more than `elements` in a broadcast */
     uint8_t mask_source, mask_register;
-    uint8_t index_register, index_size, index_bytes, scale; /* gathers and scatters */
-    uint8_t source_kind, destination_kind;                  /* strings: what happens at rsi and at rdi */
+    uint8_t index_register, index_size, index_bytes, scale; /* gathers and scatters; a tile's stride */
+    uint8_t tile;
+    uint8_t source_kind, destination_kind; /* strings: what happens at rsi and at rdi */
     bool narrow;
 };
 

@@ -9,6 +9,7 @@ enum {
     EVEX = 0x62,
     MAP_0F = 1,
     MAP_0F38 = 2,
+    PP_66 = 1,
     PP_F3 = 2,
     PP_F2 = 3,
     NO_SECOND_SOURCE = 0x78,
@@ -180,4 +181,15 @@ void emit_store_opmask(struct code *code, unsigned reg, uint32_t offset)
     emit_8(code, VEX_W | NO_SECOND_SOURCE);
     emit_8(code, KMOV_STORE);
     emit_operand(code, (int)reg, NO_REG, NO_REG, 1, (int32_t)offset);
+}
+
+void emit_store_tile_shapes(struct code *code, uint32_t offset)
+{
+    enum { STTILECFG = 0x49 };
+    emit_8(code, PREFIX_GS);
+    emit_8(code, VEX3);
+    emit_8(code, vector_prefix_registers(0, NO_REG, MAP_0F38));
+    emit_8(code, NO_SECOND_SOURCE | PP_66);
+    emit_8(code, STTILECFG);
+    emit_operand(code, 0, NO_REG, NO_REG, 1, (int32_t)offset);
 }

@@ -86,3 +86,5 @@ void emit_restore_flags(struct code *code);
 /* Store `bytes` (16, 32 or 64) of a vector register, or all of an AVX-512 mask register, at gs:[offset]. */
 void emit_store_vector(struct code *code, unsigned reg, unsigned bytes, uint32_t offset);
 void emit_store_opmask(struct code *code, unsigned reg, uint32_t offset);
+/* Stores the 64 bytes that give the shapes of the AMX tiles. */
+void emit_store_tile_shapes(struct code *code, uint32_t offset);
