@@ -18,8 +18,8 @@ void cpu_places_use(struct cpu_places *places, const struct cpu_image *image);
 struct cpu_place cpu_places_find(struct cpu_places *places, uint32_t module, uint64_t address);
 
 /* The items, of kind "function" and "line", made on first use. */
-item_id cpu_places_function_item(struct cpu_places *places, uint32_t function);
-item_id cpu_places_line_item(struct cpu_places *places, uint32_t line);
+item_id cpu_places_function_item(struct cpu_places *places, uint32_t number);
+item_id cpu_places_line_item(struct cpu_places *places, uint32_t number);
 
 /* An item of kind "object" for the allocations made at this place. */
 item_id cpu_places_add_object(struct cpu_places *places, struct cpu_place place);

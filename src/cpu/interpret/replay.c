@@ -209,7 +209,7 @@ bool cpu_trace_replay(const char *path, const struct cpu_replay *replay, struct 
     if (!cpu_trace_recognizes(cursor.bytes, cursor.size))
         return error_set(err, "%s: not a trace of `memlens record -p cpu-memory --trace`", path);
 
-    g_autofree struct player *player = g_new0(struct player, 1);
+    struct player *player = g_new0(struct player, 1);
     player->replay = replay;
     player->decompressor = ZSTD_createDCtx();
     player->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -217,5 +217,6 @@ bool cpu_trace_replay(const char *path, const struct cpu_replay *replay, struct 
     drop_image(player);
     g_hash_table_unref(player->threads);
     ZSTD_freeDCtx(player->decompressor);
+    g_free(player);
     return ok;
 }

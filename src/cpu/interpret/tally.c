@@ -113,7 +113,7 @@ static void add_variable(struct code_tallies *tallies, struct cpu_places *places
 
 void code_tallies_add(struct code_tallies *tallies, struct cpu_places *places, const struct cpu_image *image)
 {
-    g_autofree uint64_t *runs = g_new0(uint64_t, image->block_count + 1);
+    uint64_t *runs = g_new0(uint64_t, image->block_count + 1);
     for (guint i = 0; i < image->threads->len; i++) {
         const struct cpu_thread *thread = image->threads->pdata[i];
         for (size_t j = 0; j < thread->count_count; j++)
@@ -126,6 +126,7 @@ void code_tallies_add(struct code_tallies *tallies, struct cpu_places *places, c
     for (uint32_t id = 0; id < image->block_count; id++)
         if (runs[id])
             add_block(tallies, places, &image->blocks[id], runs[id]);
+    g_free(runs);
 }
 
 static void store_all(const GArray *tallies, struct cpu_places *places, struct run *run,

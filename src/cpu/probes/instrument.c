@@ -75,6 +75,18 @@ static void emit_counter(struct builder *builder)
     builder_exit(builder, cold, EXIT_TICK);
 }
 
+static void emit_countdown(struct builder *builder)
+{
+    uint32_t slot = is_skipping(variant) ? SLOT_BASE : PROBE_SLOT(spare);
+    if (is_skipping(variant)) {
+        emit_memory(&builder->hot, OP_LEA, BASE, BASE, NO_REG, 1, -(int32_t)builder->count);
+        emit_slot(&builder->hot, OP_STORE, BASE, slot);
+    } else {
+        emit_add_keeping_flags(builder, slot, -(int32_t)builder->count);
+    }
+    builder_gate(builder, slot + TOP_BYTE, EXIT_BUDGET);
+}
+
 static bool has_atomic(const struct stream_block *block)
 {
     for (unsigned i = 0; i < block->access_count; i++)
@@ -102,10 +114,8 @@ void probes_emit_start(struct builder *builder)
     }
     if (variant & PROBE_STREAM)
         builder_gate(builder, SLOT_BASE + FULL_BYTE, EXIT_FULL);
-    if (variant & PROBE_BUDGET) {
-        emit_add_keeping_flags(builder, PROBE_SLOT(budget), -(int32_t)builder->count);
-        builder_gate(builder, PROBE_SLOT(budget) + TOP_BYTE, EXIT_BUDGET);
-    }
+    if (variant & PROBE_BUDGET)
+        emit_countdown(builder);
     if (!(variant & PROBE_COUNT))
         return;
     instrument_weigh(builder->id);
@@ -168,7 +178,7 @@ static void take_back(struct thread *thread, uint32_t block, unsigned executed)
     struct probe_thread *probe = probe_of(thread);
     unsigned used = cache.blocks[block].variant;
     if (used & PROBE_BUDGET)
-        probe->budget += cache.descriptions[block].instruction_count - executed;
+        *budget_of(thread) += cache.descriptions[block].instruction_count - executed;
     if (!(used & PROBE_COUNT))
         return;
     probe->counters[block]--;

@@ -186,6 +186,7 @@ void probes_after_fork(struct thread *thread, bool in_child)
     uint32_t path = probe->next_path;
     __atomic_add_fetch(&measure.control->images, 1, __ATOMIC_RELAXED);
     memory_clear(probe, sizeof *probe);
+    thread->variant = 0;
     probe->paused = paused;
     probe->has_own_path = has_own_path;
     probe->next_path = path;

@@ -26,6 +26,7 @@ enum { EXIT_TICK = EXIT_PROBES, EXIT_FULL, EXIT_BUDGET, EXIT_ATTENTION, EXIT_HOO
 
 enum {
     MAX_CONSUMERS = 8,
+    LOG_FLUSH_BYTES = 1 << 19,
     HOOKED_RETURNS = 61,
     MAX_VARIABLE_BLOCKS = 1 << 20,
     STREAM_BYTES = 1 << 16, /* the buffer is full when the third byte of the cursor is no longer zero */
@@ -63,7 +64,7 @@ struct probe_thread {
 
     /* Translated code uses these. */
     int64_t until_tick; /* instructions, roughly */
-    int64_t budget;     /* instructions, exactly */
+    uint64_t spare;     /* see budget_of */
     uint8_t attention;
     uint64_t saved_address, saved_count; /* the operands of a variable access, from before it ran */
     _Alignas(64) uint8_t saved_mask[64];
@@ -102,6 +103,24 @@ struct probe_thread {
 static inline struct probe_thread *probe_of(const struct thread *thread)
 {
     return (struct probe_thread *)((char *)thread + THREAD_PROBES_OFFSET);
+}
+
+static inline bool is_skipping(unsigned variant)
+{
+    return (variant & (PROBE_BUDGET | PROBE_COUNT)) == PROBE_BUDGET;
+}
+
+/* The instructions left to the thread, exactly. Counting down in memory is slow, so while the thread skips, and has no
+ * other use for its base, the two trade places. */
+static inline int64_t *budget_of(struct thread *thread)
+{
+    return (int64_t *)(is_skipping(thread->variant) ? &thread->base : &probe_of(thread)->spare);
+}
+
+/* The stream's cursor, or with no stream the base of the marks. */
+static inline uint64_t *cursor_of(struct thread *thread)
+{
+    return is_skipping(thread->variant) ? &probe_of(thread)->spare : &thread->base;
 }
 
 /* What one run of a block adds, by block id. */
@@ -145,7 +164,7 @@ uint32_t variant_marker_of(const struct instruction *instruction);
 void variant_marker(struct thread *thread, uint32_t marker);
 
 /* instrument.c */
-void instrument_weigh(uint32_t block);
+void instrument_weigh(uint32_t id);
 
 /* marks.c */
 void marks_plan(const struct builder *builder);

@@ -36,6 +36,8 @@ static void log_block(uint32_t id)
     if (measure.weights[id].logged != generation)
         output_block(&measure.log, id, false);
     measure.weights[id].logged = generation;
+    if (measure.log.size > LOG_FLUSH_BYTES)
+        save_log();
 }
 
 void save_log(void)

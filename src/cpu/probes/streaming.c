@@ -116,7 +116,7 @@ bool streaming_attach(struct thread *thread, const struct thread *parent)
     struct probe_thread *probe = probe_of(thread);
     unsigned count = __atomic_load_n(&active_count, __ATOMIC_ACQUIRE);
     if (count && !probe->consumer_count)
-        thread->base = (uint64_t)probe->words;
+        *cursor_of(thread) = (uint64_t)probe->words;
     for (unsigned i = probe->consumer_count; i < count; i++) {
         const struct stream_consumer *consumer = actives[i].consumer;
         struct guest_state state;
@@ -135,7 +135,8 @@ bool streaming_attach(struct thread *thread, const struct thread *parent)
 /* Needs the drain lock. The thread may be running, and adding to what is there. */
 static void drain_made(struct probe_thread *probe)
 {
-    size_t made = (__atomic_load_n(&probe->thread->base, __ATOMIC_ACQUIRE) - (uint64_t)probe->words) / sizeof(uint64_t);
+    size_t made =
+        (__atomic_load_n(cursor_of(probe->thread), __ATOMIC_ACQUIRE) - (uint64_t)probe->words) / sizeof(uint64_t);
     for (unsigned i = 0; i < probe->consumer_count && made > probe->drained; i++) {
         struct guest_state state;
         enter(&actives[i], &state);
@@ -148,12 +149,12 @@ static void drain_made(struct probe_thread *probe)
 void streaming_drain(struct thread *thread)
 {
     struct probe_thread *probe = probe_of(thread);
-    if (!probe->consumer_count || thread->base == (uint64_t)probe->words)
+    if (!probe->consumer_count || *cursor_of(thread) == (uint64_t)probe->words)
         return;
     lock_take(&probe->drain_lock);
     drain_made(probe);
     probe->drained = 0;
-    thread->base = (uint64_t)probe->words;
+    *cursor_of(thread) = (uint64_t)probe->words;
     lock_release(&probe->drain_lock);
 }
 
@@ -164,12 +165,12 @@ void streaming_event(struct thread *thread, enum stream_event type, uint64_t arg
     if (!probe->consumer_count)
         return;
     /* A run stays with its block: the buffer's slack holds the largest block and all its runs. */
-    if (type != STREAM_EVENT_RUN && thread->base - (uint64_t)probe->words >= STREAM_BYTES)
+    if (type != STREAM_EVENT_RUN && *cursor_of(thread) - (uint64_t)probe->words >= STREAM_BYTES)
         streaming_drain(thread);
-    uint64_t *at = (uint64_t *)thread->base;
+    uint64_t *at = (uint64_t *)*cursor_of(thread);
     at[0] = (uint64_t)type << STREAM_TYPE_SHIFT | (uint64_t)words << STREAM_LENGTH_SHIFT | argument;
     memcpy(at + 1, payload, words * sizeof *at);
-    __atomic_store_n(&thread->base, (uint64_t)(at + 1 + words), __ATOMIC_RELEASE);
+    __atomic_store_n(cursor_of(thread), (uint64_t)(at + 1 + words), __ATOMIC_RELEASE);
 }
 
 void streaming_detach(struct thread *thread)

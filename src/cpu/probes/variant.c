@@ -17,12 +17,27 @@ static void follow_path(struct thread *thread)
     probe->path = path;
 }
 
+static void set_variant(struct thread *thread, unsigned variant)
+{
+    struct probe_thread *probe = probe_of(thread);
+    if (is_skipping(variant) == is_skipping(thread->variant)) {
+        thread->variant = variant;
+        return;
+    }
+    lock_take(&probe->drain_lock); /* a thread that ends the process reads the cursor */
+    uint64_t base = thread->base;
+    thread->base = probe->spare;
+    probe->spare = base;
+    thread->variant = variant;
+    lock_release(&probe->drain_lock);
+}
+
 void variant_choose(struct thread *thread)
 {
     struct probe_thread *probe = probe_of(thread);
     bool streams = streaming_attach(thread, NULL);
     if (!streams)
-        thread->base = footprint_base();
+        *cursor_of(thread) = footprint_base();
     if (measure.follows_ranges && streams)
         follow_path(thread);
     if (probe->phase == PHASE_DONE && measure.control->limit_left)
@@ -37,7 +52,7 @@ void variant_choose(struct thread *thread)
         if (measure.threaded && (!streams || measure.features & CPU_DETAIL))
             variant |= PROBE_SHARED;
     }
-    thread->variant = variant;
+    set_variant(thread, variant);
 }
 
 static uint64_t *pool_of(const struct probe_thread *probe)
@@ -57,16 +72,17 @@ static uint64_t take_slice(uint64_t *pool)
 uint64_t variant_refill(struct thread *thread, uint32_t block)
 {
     struct probe_thread *probe = probe_of(thread);
+    int64_t *budget = budget_of(thread);
     unsigned needed = cache.descriptions[block].instruction_count;
-    probe->budget += needed + (int64_t)take_slice(pool_of(probe));
-    if (probe->budget == 0)
+    *budget += needed + (int64_t)take_slice(pool_of(probe));
+    if (*budget == 0)
         probe->phase++;
-    if (probe->budget == 0 || probe->budget >= needed) {
+    if (*budget == 0 || *budget >= needed) {
         variant_choose(thread);
         return 0;
     }
     lock_take(&cache.lock);
-    uint32_t rest = translate_once(thread, (unsigned)probe->budget);
+    uint32_t rest = translate_once(thread, (unsigned)*budget);
     lock_release(&cache.lock);
     return cache_entry(rest);
 }
@@ -74,9 +90,10 @@ uint64_t variant_refill(struct thread *thread, uint32_t block)
 void variant_return_budget(struct thread *thread)
 {
     struct probe_thread *probe = probe_of(thread);
-    if (probe->budget > 0)
-        __atomic_add_fetch(pool_of(probe), (uint64_t)probe->budget, __ATOMIC_RELAXED);
-    probe->budget = 0;
+    int64_t *budget = budget_of(thread);
+    if (*budget > 0)
+        __atomic_add_fetch(pool_of(probe), (uint64_t)*budget, __ATOMIC_RELAXED);
+    *budget = 0;
 }
 
 uint32_t variant_marker_of(const struct instruction *instruction)

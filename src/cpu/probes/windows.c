@@ -13,7 +13,6 @@ enum {
     /* A window is made long enough that closing it takes a small part of the time. */
     INSTRUCTIONS_PER_MAP_BYTE = 1,
     INSTRUCTIONS_PER_COUNTER = 32,
-    LOG_FLUSH_BYTES = 1 << 20,
 };
 
 static uint64_t length, elapsed; /* any thread reads and adds to these */

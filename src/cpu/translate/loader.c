@@ -145,7 +145,7 @@ static void relocate_packed(uint64_t bias, const Elf64_Dyn *dynamic)
 {
     enum { PACKED_SIZE_TAG = 35, PACKED_TAG = 36, BITMAP_WORDS = 63 };
     const uint64_t *entry = (const uint64_t *)(bias + dynamic_value(dynamic, PACKED_TAG));
-    uint64_t next = 0;
+    uint64_t next = bias;
     for (size_t left = dynamic_value(dynamic, PACKED_SIZE_TAG) / sizeof *entry; left; left--, entry++) {
         bool is_bitmap = *entry & 1;
         uint64_t *words = (uint64_t *)(is_bitmap ? next : bias + *entry);

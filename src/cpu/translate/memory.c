@@ -94,30 +94,30 @@ void *malloc(size_t size)
     return aligned_alloc(GRAIN, size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    void *pointer = aligned_alloc(GRAIN, count * size);
-    return header_of(pointer)->size <= LARGEST_SMALL ? memset(pointer, 0, count * size) : pointer;
+    void *pointer = aligned_alloc(GRAIN, nmemb * size);
+    return header_of(pointer)->size <= LARGEST_SMALL ? memset(pointer, 0, nmemb * size) : pointer;
 }
 
-void *realloc(void *pointer, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    size_t usable = pointer ? header_of(pointer)->size - header_of(pointer)->offset : 0;
-    if (pointer && size <= usable)
-        return pointer;
+    size_t usable = ptr ? header_of(ptr)->size - header_of(ptr)->offset : 0;
+    if (ptr && size <= usable)
+        return ptr;
     void *larger = aligned_alloc(GRAIN, size);
-    if (pointer)
-        memcpy(larger, pointer, usable);
-    free(pointer);
+    if (ptr)
+        memcpy(larger, ptr, usable);
+    free(ptr);
     return larger;
 }
 
-void free(void *pointer)
+void free(void *ptr)
 {
-    if (!pointer)
+    if (!ptr)
         return;
-    struct header header = *header_of(pointer);
-    void **start = (void **)((char *)pointer - header.offset);
+    struct header header = *header_of(ptr);
+    void **start = (void **)((char *)ptr - header.offset);
     if (header.size > LARGEST_SMALL) {
         SYS(SYS_munmap, start, header.size);
         __atomic_add_fetch(&freed_bytes, header.size, __ATOMIC_RELAXED);

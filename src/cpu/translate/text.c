@@ -6,70 +6,70 @@ enum { SHORT_COPY_BYTES = 128 };
 
 typedef uint64_t loose_word __attribute__((may_alias, aligned(1)));
 
-void *memcpy(void *restrict to, const void *restrict from, size_t size)
+void *memcpy(void *restrict dest, const void *restrict src, size_t n)
 {
-    return memmove(to, from, size);
+    return memmove(dest, src, n);
 }
 
-void *memmove(void *to, const void *from, size_t size)
+void *memmove(void *dest, const void *src, size_t n)
 {
-    unsigned char *out = to;
-    const unsigned char *in = from;
-    if ((uintptr_t)out - (uintptr_t)in < size) {
-        while (size--)
-            out[size] = in[size];
-    } else if (size >= SHORT_COPY_BYTES) {
-        __asm__ volatile("rep movsb" : "+D"(out), "+S"(in), "+c"(size) : : "memory");
+    unsigned char *out = dest;
+    const unsigned char *in = src;
+    if ((uintptr_t)out - (uintptr_t)in < n) {
+        while (n--)
+            out[n] = in[n];
+    } else if (n >= SHORT_COPY_BYTES) {
+        __asm__ volatile("rep movsb" : "+D"(out), "+S"(in), "+c"(n) : : "memory");
     } else {
         size_t i = 0;
-        for (; i + sizeof(loose_word) <= size; i += sizeof(loose_word))
+        for (; i + sizeof(loose_word) <= n; i += sizeof(loose_word))
             *(loose_word *)(out + i) = *(const loose_word *)(in + i);
-        for (; i < size; i++)
+        for (; i < n; i++)
             out[i] = in[i];
     }
-    return to;
+    return dest;
 }
 
-void *memset(void *to, int value, size_t size)
+void *memset(void *s, int c, size_t n)
 {
-    unsigned char *out = to;
+    unsigned char *out = s;
     typedef unsigned char loose_vector __attribute__((vector_size(16), may_alias, aligned(1)));
-    if (size >= PAGE_BYTES) {
-        __asm__ volatile("rep stosb" : "+D"(out), "+c"(size) : "a"(value) : "memory");
-    } else if (size >= sizeof(loose_vector)) {
-        loose_vector fill = (loose_vector){0} + (unsigned char)value;
-        for (size_t i = 0; i + sizeof fill < size; i += sizeof fill)
+    if (n >= PAGE_BYTES) {
+        __asm__ volatile("rep stosb" : "+D"(out), "+c"(n) : "a"(c) : "memory");
+    } else if (n >= sizeof(loose_vector)) {
+        loose_vector fill = (loose_vector){0} + (unsigned char)c;
+        for (size_t i = 0; i + sizeof fill < n; i += sizeof fill)
             *(loose_vector *)(out + i) = fill;
-        *(loose_vector *)(out + size - sizeof fill) = fill;
+        *(loose_vector *)(out + n - sizeof fill) = fill;
     } else {
-        while (size--)
-            out[size] = (unsigned char)value;
+        while (n--)
+            out[n] = (unsigned char)c;
     }
-    return to;
+    return s;
 }
 
-int memcmp(const void *a, const void *b, size_t size)
+int memcmp(const void *s1, const void *s2, size_t n)
 {
-    const unsigned char *left = a, *right = b;
-    for (size_t i = 0; i < size; i++)
+    const unsigned char *left = s1, *right = s2;
+    for (size_t i = 0; i < n; i++)
         if (left[i] != right[i])
             return left[i] - right[i];
     return 0;
 }
 
-size_t strlen(const char *string)
+size_t strlen(const char *s)
 {
     size_t length = 0;
-    while (string[length])
+    while (s[length])
         length++;
     return length;
 }
 
-int strcmp(const char *a, const char *b)
+int strcmp(const char *s1, const char *s2)
 {
-    while (*a && *a == *b)
-        a++, b++;
-    return (unsigned char)*a - (unsigned char)*b;
+    while (*s1 && *s1 == *s2)
+        s1++, s2++;
+    return (unsigned char)*s1 - (unsigned char)*s2;
 }
 
 bool guest_read_string(char *to, uint64_t from, size_t capacity)

@@ -28,9 +28,8 @@ __asm__(".text\n.type step, @function\n"
 
 static void on_signal(int signal)
 {
-    char scratch[256];
-    snprintf(scratch, sizeof scratch, "%f", (double)atomic_fetch_add(&handled, 1));
-    if (signal == SIGRTMIN)
+    volatile double scratch = 1.0 / (double)++handled; /* overwrites a vector register */
+    if (signal != SIGUSR1 && signal != SIGPROF && scratch > 0)
         received++;
 }
 
