@@ -3,7 +3,9 @@
 import csv
 import json
 import os
+import random
 import shutil
+import sqlite3
 import struct
 import xml.etree.ElementTree as xml
 
@@ -62,6 +64,29 @@ class Plot(Case):
         (folder / "bookmarks.txt").write_text("".join(f'{key} = "{value}"\n' for key, value in keys.items()))
         total = sum(int(row["value"]) for row in self.table(SAMPLE, "--favourite", "mine"))
         self.assertEqual(total, EXPECTED["channel"]["dramnreq"]["sum"])
+
+    def test_a_run_file_with_nonsense_in_it_gives_a_figure_or_a_message(self):
+        self.memlens("import", SAMPLE, "-o", "good.mlens")
+        subplots = [{"type": "spans"}, {"type": "source", "metric": "latency"}, {"metric": "CFLOG_source"}]
+        subplots += [{"type": "source", "metric": "CFLOG", "during": {"min": 0}}, {"metric": "IPC", "type": "histogram"}]
+        (self.dir / "all.json").write_text(json.dumps({"width": 300, "subplots": subplots}))
+        rng = random.Random(5)
+        for _ in range(30):
+            shutil.copy(self.dir / "good.mlens", self.dir / "bad.mlens")
+            db = sqlite3.connect(self.dir / "bad.mlens", isolation_level=None)
+            for table in rng.sample(["spans", "sites", "items", "files", "tracks", "metrics", "series_rows", "item_values"], 2):
+                # The copy has no constraints, as a crafted file need not.
+                db.executescript(f"DROP VIEW IF EXISTS item_metrics; CREATE TABLE t AS SELECT * FROM {table}; DROP TABLE {table}")
+                column = rng.choice(db.execute("PRAGMA table_info(t)").fetchall()[1:])[1]
+                value = rng.choice([None, -1, 2**63 - 1, -(2**63), 1e308, "", b"\xff\xfe"])
+                db.execute(f"UPDATE t SET {column} = ? WHERE rowid % 3 != 0", [value])
+                db.execute(f"ALTER TABLE t RENAME TO {table}")
+            db.close()
+            plotted = self.plot("bad.mlens", "--figure", "all.json", "--scale", 1, "-o", "x.png", status=None, errors="replace")
+            reported = self.memlens("report", "bad.mlens", "--format", "html", status=None, errors="replace")
+            for done in (plotted, reported):
+                self.assertIn(done.returncode, (0, 1))
+                self.assertTrue(all(line.startswith("memlens: ") for line in done.stderr.splitlines()), done.stderr)
 
     def test_mistakes_are_named_and_leave_no_file(self):
         (self.dir / "cut.json").write_text('{"subplots":\n[')
