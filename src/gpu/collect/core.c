@@ -110,19 +110,25 @@ bool gpu_listen_to_driver(const char *prefix)
     return listen_in_role(prefix, ROLE_NONE);
 }
 
+static struct timespec one_period_from_now(void)
+{
+    struct timespec wake;
+    clock_gettime(CLOCK_REALTIME, &wake);
+    wake.tv_nsec += DRAIN_PERIOD_NS;
+    wake.tv_sec += wake.tv_nsec / NS_PER_SECOND;
+    wake.tv_nsec %= NS_PER_SECOND;
+    return wake;
+}
+
 static void *drain_periodically(void *unused)
 {
     gpu_claim_thread();
-    for (;;) {
-        struct timespec wake;
-        clock_gettime(CLOCK_REALTIME, &wake);
-        wake.tv_nsec += DRAIN_PERIOD_NS;
-        wake.tv_sec += wake.tv_nsec / NS_PER_SECOND;
-        wake.tv_nsec %= NS_PER_SECOND;
-        if (sem_timedwait(&drainer.stop, &wake) == 0)
-            return unused;
+    /* The period counts from a drain's start, so a collector that has fallen behind does not sleep. */
+    for (struct timespec wake = one_period_from_now(); sem_timedwait(&drainer.stop, &wake) != 0;) {
+        wake = one_period_from_now();
         collector->drain();
     }
+    return unused;
 }
 
 static void drainer_start(void)
