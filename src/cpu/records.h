@@ -27,6 +27,7 @@ enum cpu_feature {
     CPU_SKIP = 16,
     CPU_LIMIT = 32,
     CPU_RANGE = 64, /* only inside the selected NVTX ranges */
+    CPU_STOP = 128, /* a process ends, with status 0, when it finds the limit reached */
 };
 
 struct cpu_control {

@@ -1,5 +1,6 @@
 """What cpu-memory reports, against answers worked out from the programs and against Valgrind."""
 
+import os
 import random
 import re
 import shutil
@@ -57,6 +58,18 @@ class Counts(CpuCase):
     def test_source_lines(self):
         self.record(PROGRAMS / "heap")
         self.check_lines()
+
+    def test_source_lines_of_a_file_too_large_to_index(self):
+        shutil.copy(PROGRAMS / "heap", self.dir)
+        os.truncate(self.dir / "heap", 300 << 20)
+        self.record("./heap")
+        self.check_lines()
+
+    def test_a_program_that_was_replaced_gets_no_wrong_names(self):
+        self.record("sh", "-c", f"cp {PROGRAMS / 'heap'} x; ./x; cp {PROGRAMS / 'openmp'} x; ./x")
+        functions = self.named("function")
+        self.assertGreaterEqual(functions["(no symbol in x)"]["reads"], 2 * 4096)
+        self.assertIn("main._omp_fn.0", functions)
 
     def test_separate_debug_file(self):
         subprocess.run(f"objcopy --only-keep-debug --compress-debug-sections {PROGRAMS / 'heap'} heap.debug && "
@@ -162,6 +175,10 @@ class Windows(CpuCase):
                                  (limit, reads, reads * 64), (skip, limit))
         self.record(program, options=["--skip", 1000])
         self.assertEqual(self.totals()["instructions"], 1 + 10 * (4 + 4 * 16000) + EXIT_INSTRUCTIONS - 1000)
+
+    def test_stop_ends_the_program_at_the_limit(self):
+        self.record(self.assemble("1: mov al, [buf]; jmp 1b"), options=["--limit", 100001, "--stop"])
+        self.assertEqual(self.totals()["reads"], 50001)
 
     def test_a_limit_covers_all_threads_and_processes(self):
         self.record("sh", "-c", f"{PROGRAMS / 'openmp'}; true", options=["--skip", 10000, "--limit", 5000000])

@@ -5,7 +5,7 @@
 #include "record/profiler.h"
 
 struct cpu_request {
-    unsigned features; /* CPU_FOOTPRINT, CPU_DETAIL, CPU_REUSE and CPU_TRACE; counts by block come always */
+    unsigned features; /* enum cpu_feature, less those set below; counts by block come always */
     unsigned line_shift;
     uint64_t window;
     uint64_t skip, limit; /* in instructions, over all threads and processes; 0 for none */

@@ -15,6 +15,7 @@ static const struct option_spec options[] = {
     {"window", 0, "N", "instructions in a window of the series; by default it grows with the run"},
     {"skip", 0, "N", "measure nothing of the first N instructions"},
     {"limit", 0, "N", "measure N instructions, and let the program run on unmeasured"},
+    {"stop", 0, NULL, "end the program, with status 0, when --limit is reached"},
     {0},
 };
 
@@ -32,8 +33,11 @@ static bool read_request(const json_t *given, struct cpu_request *request, struc
         return error_set(err,
                          "--time takes the time of the whole program, so it gives no rates with --skip, --limit or "
                          "--range");
+    if (options_given(given, "stop") && !request->limit)
+        return error_set(err, "--stop needs --limit");
     request->line_shift = (unsigned)__builtin_ctzll(line_bytes);
-    request->features = CPU_FOOTPRINT | (options_given(given, "detail") ? CPU_DETAIL : 0) |
+    request->features = CPU_FOOTPRINT | (options_given(given, "stop") ? CPU_STOP : 0) |
+                        (options_given(given, "detail") ? CPU_DETAIL : 0) |
                         (options_given(given, "reuse") ? CPU_REUSE : 0) |
                         (options_given(given, "trace") ? CPU_TRACE : 0);
     return true;

@@ -131,6 +131,11 @@ void probes_end(struct thread *thread)
     save_state(thread, true);
 }
 
+void probes_expect_images(int change)
+{
+    __atomic_add_fetch(&measure.control->images, (uint64_t)change, __ATOMIC_RELAXED);
+}
+
 void probes_exec(struct thread *thread, const char *obstacle, const char *program)
 {
     probe_of(thread)->exec_is_translated = !obstacle;
@@ -147,7 +152,7 @@ void probes_exec(struct thread *thread, const char *obstacle, const char *progra
         output_flush(&measure.log, CPU_LOG_STREAM);
         lock_release(&measure.lock);
     } else {
-        __atomic_add_fetch(&measure.control->images, 1, __ATOMIC_RELAXED);
+        probes_expect_images(1);
     }
     if (!thread->borrowed)
         probes_end(thread);
@@ -158,7 +163,7 @@ void probes_exec_failed(struct thread *thread)
     if (thread->borrowed)
         lock_take(&measure.lock);
     if (probe_of(thread)->exec_is_translated)
-        __atomic_sub_fetch(&measure.control->images, 1, __ATOMIC_RELAXED);
+        probes_expect_images(-1);
     else
         output_record(&measure.log, CPU_RECORD_OBSTACLE_GONE, NULL, 0, NULL);
     output_flush(&measure.log, CPU_LOG_STREAM);
@@ -184,7 +189,7 @@ void probes_after_fork(struct thread *thread, bool in_child)
     struct probe_thread *probe = probe_of(thread);
     bool paused = probe->paused, has_own_path = probe->has_own_path;
     uint32_t path = probe->next_path;
-    __atomic_add_fetch(&measure.control->images, 1, __ATOMIC_RELAXED);
+    probes_expect_images(1);
     memory_clear(probe, sizeof *probe);
     thread->variant = 0;
     probe->paused = paused;

@@ -1,6 +1,7 @@
 /* Which probes a thread runs with: --skip and --limit, NVTX ranges, and whether the stream is on. */
 #include "cpu/probes/footprint.h"
 #include "cpu/probes/streaming.h"
+#include "cpu/translate/syscalls.h"
 #include "cpu/translate/translate.h"
 #include "nvtx/hooks.h"
 
@@ -40,7 +41,7 @@ void variant_choose(struct thread *thread)
         *cursor_of(thread) = footprint_base();
     if (measure.follows_ranges && streams)
         follow_path(thread);
-    if (probe->phase == PHASE_DONE && measure.control->limit_left)
+    if (probe->phase == PHASE_DONE && (measure.control->limit_left || measure.features & CPU_STOP))
         probe->phase = PHASE_MEASURE;
 
     unsigned variant = measure.follows_ranges ? PROBE_POLL : 0;
@@ -77,6 +78,8 @@ uint64_t variant_refill(struct thread *thread, uint32_t block)
     *budget += needed + (int64_t)take_slice(pool_of(probe));
     if (*budget == 0)
         probe->phase++;
+    if (probe->phase == PHASE_DONE && measure.features & CPU_STOP)
+        clone_exit(thread, SYS_exit_group, 0); /* after a signal's handler, if one is pending */
     if (*budget == 0 || *budget >= needed) {
         variant_choose(thread);
         return 0;

@@ -1,7 +1,5 @@
 #include "cpu/translate/builder.h"
 
-#include "cpu/translate/cache.h"
-
 void builder_use_scratch(struct builder *builder)
 {
     builder->guest_values &= ~(1U << SCRATCH);

@@ -1,8 +1,8 @@
 /* A block under translation, as the probes see it: its instructions, and the means to add code between them. */
 #pragma once
 
+#include "cpu/translate/cache.h"
 #include "cpu/translate/decode.h"
-#include "cpu/translate/emit.h"
 
 struct region;
 
@@ -17,6 +17,7 @@ struct builder {
     bool flags_dead[STREAM_MAX_INSTRUCTIONS]; /* before each instruction: added code may change the arithmetic flags */
     uint16_t guest_values;                    /* the stolen registers that hold the program's values just now */
     bool base_loaded;
+    struct safe_point safe_points[STREAM_MAX_INSTRUCTIONS];
 };
 
 /* Call before writing SCRATCH. */

@@ -215,6 +215,8 @@ long exec_run(struct thread *thread, int directory, uint64_t path, uint64_t argv
     bool announced = verdict != VERDICT_REFUSED;
     if (announced)
         probes_exec(thread, target.obstacle, target.name);
+    else
+        probes_expect_images(1);
     limit_hand_over();
     long result = verdict == VERDICT_TRANSLATE
                       ? start_translator(thread, &target, argv, envp)
@@ -223,5 +225,7 @@ long exec_run(struct thread *thread, int directory, uint64_t path, uint64_t argv
     limit_make_room();
     if (announced)
         probes_exec_failed(thread);
+    else
+        probes_expect_images(-1);
     return result;
 }

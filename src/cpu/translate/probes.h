@@ -18,6 +18,8 @@ void probes_end(struct thread *thread);
 /* The thread is about to exec `program`. Unless `obstacle` is NULL, it says why that will not be translated. */
 void probes_exec(struct thread *thread, const char *obstacle, const char *program);
 void probes_exec_failed(struct thread *thread);
+/* Around an exec that ought to fail: adds 1 and then -1, so that it is noticed if the kernel runs it after all. */
+void probes_expect_images(int change);
 /* Something was not followed, so the run is incomplete. `detail` may be NULL. It takes no lock. */
 void probes_note(const char *reason, const char *detail);
 
