@@ -114,6 +114,8 @@ static bool read_file(struct job *job, struct import *import, const struct impor
     if (job->request->progress)
         input_watch(in, watch, job);
     bool ok = file->importer->read(import, in, err);
+    if (!ok && !strstr(err->text, file->path) && run_ok(import->run, &(struct error){""}))
+        error_prepend(err, "%s", file->path);
     const char *reason;
     enum input_end ending = input_ending(in, &reason);
     if (ending == INPUT_FAILED)

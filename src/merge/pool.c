@@ -97,7 +97,7 @@ static double combined(const struct pooled_value *value, const struct metric *me
 {
     if (metric->kind == METRIC_LABEL)
         return value->min == value->max ? value->min : NAN;
-    if (metric->combine == COMBINE_SUM || g_str_has_suffix(metric->name, "working_set_bytes"))
+    if (metric->combine == COMBINE_SUM || g_str_has_suffix(metric->name, "_set_bytes"))
         return value->sum;
     return metric->combine == COMBINE_MAX    ? value->max
            : metric->combine == COMBINE_MEAN ? value->sum / (double)value->count

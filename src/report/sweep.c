@@ -12,9 +12,9 @@ struct sweep {
 /* These differ between any two runs, or are too long for a cell. */
 static bool is_incidental(const char *key)
 {
-    return g_regex_match_simple(
-        "^(import|start_|clock_|ptx\\.)|^(pid|pattern_file|first_window_utc|config\\.text)$|_dir$|trace_prefix$", key,
-        G_REGEX_RAW, 0);
+    return g_regex_match_simple("^(import|start_|clock_|ptx\\.)|^(pid|pattern_file|first_window_utc|config\\.text)$|_"
+                                "time_ns$|_dir$|trace_prefix$",
+                                key, G_REGEX_RAW, 0);
 }
 
 static json_t *facts_of(const char *path, struct error *err)

@@ -1,5 +1,6 @@
 """Address traces from other tools."""
 
+import json
 import random
 
 from harness import main
@@ -74,6 +75,11 @@ class Traces(ImportCase):
         self.assertEqual(levels, {"l1d": (4096, 4096), "l2": (4096, 2048), "l3": (2048, 2048), "dram": (2048, None)})
         self.assertEqual([core["reads"] for core in run["tables"]["core"]], [2048, 2048])
         self.assertEqual(run["totals"].keys() & {"instructions", "read_bytes", "simulated_time_ns"}, set())
+
+    def test_pattern_files_describe_the_first_of_several_machines(self):
+        self.load(BARE, "--config", "gainestown", "--config", "skylake")
+        [pattern] = json.loads(self.memlens("export", "run.mlens", "--format", "memsys").stdout)
+        self.assertEqual([pattern[key] for key in ("benchmark_name", "total_reads", "load_misses")], ["core_0", 3, 2])
 
     def test_errors_name_the_line(self):
         self.assertIn("input:7: '1.4E+14' is not an address", self.load(TABLE + "9,3,1.4E+14,R,8\n", status=1).stderr)

@@ -5,7 +5,7 @@
 #include "formats/gpgpusim/gpgpusim.h"
 
 enum { BY_CORE, BY_PTX_LINE, BY_SOURCE_LINE, VIEW_COUNT };
-enum { MAX_PTX_LINE = 1 << 24 };
+enum { MAX_PTX_LINE = 1 << 23 };
 
 static const struct {
     const char *metric, *row_label;
@@ -27,6 +27,7 @@ struct gpgpusim_cflog {
     GArray *lines;     /* struct line_rows, by PTX line */
     GHashTable *sites; /* items by PTX line */
     char *ptx_file;
+    int64_t strays;
 };
 
 /* The log does not name the PTX file, so its lines lead to sites only if these all belong to one. */
@@ -127,7 +128,9 @@ void gpgpusim_cflog_add(struct gpgpusim_cflog *cflog, int64_t core, const double
     for (uint32_t i = 0; i + 1 < count; i += 2) {
         double weight = pairs[i + 1];
         total += weight;
-        if (weight == 0 || !(pairs[i] >= 0 && pairs[i] < MAX_PTX_LINE))
+        bool is_line = pairs[i] >= 0 && pairs[i] < MAX_PTX_LINE;
+        cflog->strays += !is_line;
+        if (weight == 0 || !is_line)
             continue;
         uint32_t line = (uint32_t)pairs[i];
         if (line >= cflog->lines->len)
@@ -159,6 +162,8 @@ bool gpgpusim_cflog_finish(struct gpgpusim_cflog *cflog, struct error *err)
 {
     if (!cflog)
         return true;
+    if (cflog->strays > 0)
+        run_add_gap(cflog->import->run, RUN_TOTALS, cflog->strays, "CFLOG entries whose PTX line is out of range");
     bool ok = true;
     for (struct view *view = cflog->views; view < cflog->views + VIEW_COUNT; view++) {
         ok = series_finish(view->writer, err) && ok;

@@ -24,7 +24,7 @@ struct code {
 
 static bool recognizes_ptx(const char *head, size_t size)
 {
-    return import_head_matches(head, "^\\h*\\.version\\h+[0-9]+\\.[0-9]+\\s+(//.*\\s+)*\\.target\\h");
+    return import_head_matches(head, "^\\h*\\.version\\h+[0-9]+\\.[0-9]+\\s++(//.*+\\s++)*+\\.target\\h");
 }
 
 static bool read_ptx(struct import *import, struct input *in, struct error *err)

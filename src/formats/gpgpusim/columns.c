@@ -11,7 +11,7 @@
 
 #define COUNTER_RANGE 0x1p32
 
-enum { BANK_BITS = 20, MAX_INDEX = 1 << BANK_BITS };
+enum { BANK_BITS = 20, MAX_INDEX = 1 << BANK_BITS, MAX_COMPONENTS = 1 << 14 };
 
 struct row {
     int64_t position;
@@ -257,6 +257,8 @@ static inline void set_line(const struct gpgpusim_columns *columns, struct colum
 
 static bool advance_column(const struct gpgpusim_columns *columns, struct column *column, struct error *err)
 {
+    if (column->meaning.layout == GPGPUSIM_STACKED && column->row_count > MAX_COMPONENTS)
+        return error_set(err, "%s has more than %d components", column->metric, MAX_COMPONENTS);
     /* A short stacked line is padded with zeros, but a missing one is unknown. */
     bool is_missing = column->seen_in_sample != columns->sample_number;
     for (uint32_t row = 0; is_missing && column->meaning.layout == GPGPUSIM_STACKED && row < column->row_count; row++)

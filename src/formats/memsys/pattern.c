@@ -6,6 +6,11 @@
 
 #include "formats/memsys/memsys.h"
 
+/* Of several simulated machines, the first gives the totals and so the patterns. */
+#define IN_FIRST_CONFIG                                                                                          \
+    "NOT EXISTS (SELECT 1 FROM item_values WHERE item = i.id AND metric = (SELECT id FROM metrics WHERE name = " \
+    "'config') AND value != (SELECT name FROM items WHERE kind = 'config' ORDER BY id))"
+
 enum { SECTOR_BYTES = 32, MAX_NAME_BYTES = 128 };
 enum { READ, WRITE, DIRECTIONS };
 
@@ -143,7 +148,8 @@ static json_t *nvbit_pattern(struct run *run)
     pattern.counts_what = "warp instructions";
     pattern.size_unit = "bytes per warp instruction";
     for (int way = READ; way < DIRECTIONS; way++) {
-        double count = number(run, RUN_TOTALS, "warp_%ss", words[way]);
+        double count = either(number(run, RUN_TOTALS, "global.warp_%ss", words[way]),
+                              number(run, RUN_TOTALS, "warp_%ss", words[way]));
         double bytes = number(run, RUN_TOTALS, "%s_bytes", words[way]);
         for (const char *const *space = (const char *const[]){"shared", "local", NULL}; *space; space++) {
             count += either(number(run, RUN_TOTALS, "%s.warp_%ss", *space, words[way]), 0);
@@ -203,7 +209,7 @@ static json_t *ncu_pattern(struct run *run, item_id launch, const char *kernel, 
 static json_t *sniper_pattern(struct run *run, item_id core, const char *name, const char *level)
 {
     g_autofree char *prefix = g_strconcat(level ? level : "", level ? "." : "", NULL);
-    g_autofree char *benchmark = g_strdelimit(g_strdup(name), " ", '_');
+    g_autofree char *benchmark = g_strdelimit(g_strdup(g_strrstr(name, "core ") ?: name), " ", '_');
     struct pattern pattern = pattern_of(run, MEMSYS_SNIPER, core, prefix);
     struct pattern own = pattern_of(run, MEMSYS_SNIPER, core, "");
     pattern.name = benchmark;
@@ -211,14 +217,14 @@ static json_t *sniper_pattern(struct run *run, item_id core, const char *name, c
     for (int way = READ; way < DIRECTIONS && level; way++) {
         if (strcmp(level, "dram") == 0)
             pattern.misses[way] = 0;
-        /* The first level sees the program's own accesses, and the others whole lines. */
-        if (strcmp(level, "l1d") != 0) {
-            pattern.sizes[way] = MEMSYS_LINE_BYTES;
-            for (int i = 0; i < MEMSYS_SIZE_COUNT; i++)
-                pattern.histogram[way][i] = strcmp(memsys_sizes[i], "64") == 0 ? pattern.counts[way] : 0;
-        } else if (isnan(pattern.sizes[way])) {
-            pattern.sizes[way] = own.sizes[way];
-            memcpy(pattern.histogram[way], own.histogram[way], sizeof own.histogram[way]);
+        /* Sniper's own files give sizes only for the program's accesses. The other levels see whole lines. */
+        if (!isnan(pattern.sizes[way]))
+            continue;
+        bool is_first = strcmp(level, "l1d") == 0;
+        pattern.sizes[way] = is_first ? own.sizes[way] : MEMSYS_LINE_BYTES;
+        for (int i = 0; i < MEMSYS_SIZE_COUNT; i++) {
+            double lines = strcmp(memsys_sizes[i], "64") == 0 ? pattern.counts[way] : 0;
+            pattern.histogram[way][i] = is_first ? own.histogram[way][i] : lines;
         }
     }
     return json_of_pattern(run, &pattern);
@@ -274,8 +280,9 @@ static enum memsys_profiler profiler_of(struct run *run)
 static char *find_level(struct run *run, const char *level, item_id *item)
 {
     const char *wanted = g_strcmp0(level, "l1") == 0 ? "l1d" : level;
-    sqlite3_stmt *query = run_statement(run, "SELECT id, name FROM items WHERE kind = 'level' AND name NOT NULL "
-                                             "ORDER BY name IS NOT ?, name = 'l1i', name = 'dram', name, id LIMIT 1");
+    sqlite3_stmt *query = run_statement(
+        run, "SELECT id, substr(name, instr(name, ' ') + 1) AS own FROM items WHERE kind = 'level' AND name NOT NULL "
+             "ORDER BY own IS NOT ?, own = 'l1i', own = 'dram', own, id LIMIT 1");
     sqlite3_bind_text(query, 1, wanted, -1, SQLITE_STATIC);
     *item = RUN_TOTALS;
     if (!run_step(run, query))
@@ -298,8 +305,9 @@ json_t *memsys_patterns(struct run *run, const char *level, struct error *err)
     json_auto_t *files = json_array();
     if (profiler == MEMSYS_NCU || profiler == MEMSYS_SNIPER) {
         json_t *list = profiler == MEMSYS_NCU ? files : json_array();
-        sqlite3_stmt *query = run_statement(run, "SELECT i.id, coalesce(i.name, p.name, '') FROM items i "
-                                                 "LEFT JOIN items p ON p.id = i.parent WHERE i.kind = ? ORDER BY i.id");
+        sqlite3_stmt *query = run_statement(
+            run, "SELECT i.id, coalesce(i.name, p.name, '') FROM items i "
+                 "LEFT JOIN items p ON p.id = i.parent WHERE i.kind = ? AND " IN_FIRST_CONFIG " ORDER BY i.id");
         sqlite3_bind_text(query, 1, profiler == MEMSYS_NCU ? "launch" : "core", -1, SQLITE_STATIC);
         while (run_step(run, query)) {
             item_id item = sqlite3_column_int64(query, 0);

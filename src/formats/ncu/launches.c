@@ -8,7 +8,7 @@
 
 #define DEVICE_PREFIX "device__attribute_"
 
-enum { MAX_COLUMNS = 1 << 16, SECTOR_BYTES = 32 };
+enum { MAX_COLUMNS = 1 << 14, SECTOR_BYTES = 32 };
 
 struct ncu_column {
     guint index;
@@ -44,6 +44,7 @@ struct ncu_launches {
     GString *key;
     GArray *numbers; /* struct run_number: of the launch that is ending */
     int64_t track, number;
+    bool is_full; /* of columns */
 
     struct sums *kernel; /* of the open launch; NULL if none is open */
     item_id item, device;
@@ -94,7 +95,8 @@ struct ncu_column *ncu_launches_column(struct ncu_launches *launches, const char
     if (is_counter)
         name = g_string_ascii_down(launches->key)->str + 1;
     struct ncu_column *column = g_hash_table_lookup(launches->columns_by_key, launches->key->str);
-    if (column || launches->columns->len == MAX_COLUMNS)
+    launches->is_full |= !column && launches->columns->len == MAX_COLUMNS;
+    if (column || launches->is_full)
         return column;
     column = g_new(struct ncu_column, 1);
     *column = (struct ncu_column){.index = launches->columns->len,
@@ -208,6 +210,8 @@ static bool store_number(struct ncu_launches *launches, struct ncu_column *colum
 
 static bool end_launch(struct ncu_launches *launches, struct error *err)
 {
+    if (launches->is_full)
+        return error_set(err, "the file has more than %d different metrics", MAX_COLUMNS);
     if (!launches->kernel)
         return true;
     struct ncu_column **columns = (struct ncu_column **)launches->columns->pdata;

@@ -19,7 +19,8 @@ struct ncu_launches *ncu_launches_new(struct import *import);
 /* Ends the open launch, if there is one, and opens the next. */
 bool ncu_launches_start(struct ncu_launches *launches, const struct ncu_launch *launch, struct error *err);
 
-/* The column of a metric, added on first use. `section` may be empty. NULL if there are too many. */
+/* The column of a metric, added on first use. `section` may be empty. NULL if there are too many, which fails the
+ * launch. */
 struct ncu_column *ncu_launches_column(struct ncu_launches *launches, const char *section, const char *name,
                                        const char *unit);
 

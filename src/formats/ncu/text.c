@@ -10,7 +10,7 @@
 #include "formats/number.h"
 
 #define LAUNCH_PATTERN                                                                                            \
-    "^\\h*(\\S.*?)(?:\\h+(\\([\\d, ]+\\))x(\\([\\d, ]+\\))|, \\d{4}-\\w+-\\d+ [\\d:]+)(?:, Context \\d+, Stream " \
+    "^\\h*+(\\S.*?)(?: (\\([\\d, ]++\\))x(\\([\\d, ]++\\))|, \\d{4}-\\w+-\\d+ [\\d:]+)(?:, Context \\d+, Stream " \
     "\\d+)?"                                                                                                      \
     "(?:, Device (\\d+))?(?:, CC ([\\d.]+))?(?:, Invocations (\\d+))?(?:,|\\h*$)"
 
