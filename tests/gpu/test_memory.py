@@ -221,7 +221,7 @@ class AgainstNcu(Recorded):
             self.skipTest("this user may not read the GPU's counters")
         rows = list(csv.DictReader(io.StringIO(done.stdout[done.stdout.index('"ID"'):])))[1:]
         self.record(*command)
-        self.assertEqual(len(rows), len(self.launches))
+        self.assertEqual(len(rows), len(self.launches), done.stdout)
         for row, launch in zip(rows, self.launches):
             loads, stores, load_sectors, store_sectors = (int(row[counter].replace(",", "")) for counter in counters)
             self.expect(launch["global"], warp_reads=loads, warp_writes=stores, sectors=load_sectors + store_sectors)

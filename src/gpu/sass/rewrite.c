@@ -21,6 +21,17 @@ bool rewrite_supports(unsigned architecture)
     return architecture == HOPPER;
 }
 
+bool rewrite_may_signal(const struct cubin *cubin, const char *kernel)
+{
+    const Elf64_Shdr *code = &cubin->sections[cubin_code_section(cubin, cubin_find_kernel(cubin, kernel))];
+    struct survey survey = {0};
+    for (size_t at = 0; code != cubin->sections && at + SASS_BYTES <= code->sh_size; at += SASS_BYTES) {
+        struct sass instruction;
+        survey_add(&survey, memcpy(&instruction, cubin->bytes + code->sh_offset + at, SASS_BYTES), 1);
+    }
+    return survey.may_wait_for_others;
+}
+
 static size_t code_section(const struct rewriter *rewriter, size_t function)
 {
     return VECTOR_ITEMS(&rewriter->extract.functions, size_t)[function];

@@ -46,6 +46,9 @@ struct rewritten {
 
 bool rewrite_supports(unsigned architecture);
 
+/* A quick look at whether a kernel may signal to, or wait for, other blocks or kernels. */
+bool rewrite_may_signal(const struct cubin *cubin, const char *kernel);
+
 /* Free the result whatever this returns. */
 bool rewrite_kernel(const struct rewrite_request *request, struct rewritten *result);
 void rewritten_free(struct rewritten *result);

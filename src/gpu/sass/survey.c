@@ -2,6 +2,7 @@
 
 enum {
     USER_CONSTANT_BANK = 3,
+    USER_CONSTANT_POINTER = 0xd0, /* in bank 0: the generic address of that bank */
     GLOBAL_LOAD_COST = 16,
     COUNTED_COST = 1 << 24, /* DEPBAR.LE counts what is in flight on it, so nothing may be added */
     MATRIX_OPERAND_REGISTERS = 4,
@@ -52,6 +53,8 @@ static bool may_communicate(struct sass instruction)
     switch (sass_opcode(instruction)) {
     case OP_LD:
     case OP_LDG:
+    case OP_ST:
+    case OP_STG:
         return sass_get(instruction, F_ORDER) > ORDER_STRONG_SM;
     case OP_ATOM:
     case OP_ATOM_CAS:
@@ -61,6 +64,12 @@ static bool may_communicate(struct sass instruction)
     default:
         return false;
     }
+}
+
+static bool reads_user_constants(struct sass instruction)
+{
+    return sass_reads_bank(instruction, USER_CONSTANT_BANK) ||
+           (sass_reads_bank(instruction, 0) && sass_get(instruction, F_CONSTANT_OFFSET) == USER_CONSTANT_POINTER);
 }
 
 void survey_add(struct survey *survey, const struct sass *code, size_t count)
@@ -80,7 +89,7 @@ void survey_add(struct survey *survey, const struct sass *code, size_t count)
         survey->slow_math |= (traits & SLOW_MATH) != 0;
         survey->changes_tensor_maps |= opcode == OP_UTMACCTL && !sass_get(*instruction, F_CONTROL_IS_PREFETCH);
         survey->may_wait_for_others |= may_communicate(*instruction);
-        survey->reads_user_constants |= sass_reads_bank(*instruction, USER_CONSTANT_BANK);
+        survey->reads_user_constants |= reads_user_constants(*instruction);
     }
 }
 

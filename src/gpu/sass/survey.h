@@ -16,7 +16,7 @@ struct survey {
     bool reallocates;          /* registers, with setmaxnreg */
     bool slow_math;            /* see SLOW_MATH */
     bool changes_tensor_maps;  /* or may see them change */
-    bool may_wait_for_others;  /* it has atomics or volatile loads, from which blocks can build a barrier */
+    bool may_wait_for_others;  /* it has atomics or volatile accesses, by which blocks and kernels signal */
     bool reads_user_constants; /* __constant__ variables */
 };
 

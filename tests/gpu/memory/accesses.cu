@@ -35,7 +35,7 @@ KERNEL guarded(const unsigned *from, unsigned *to, unsigned count)
     unsigned i = thread_index();
     if (i >= count)
         return;
-    unsigned value = load(from + i);
+    unsigned value = *(const volatile unsigned *)(from + i);
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.u32 [%0], %1; }"
                  :
                  : "l"(to + i), "r"(value), "r"(i & 1));

@@ -17,6 +17,7 @@ enum { REGISTER_FILES = 4, REGISTERS_PER_FILE = 16384, REGISTER_STEP = 8 };
 struct function {
     CUfunction handle; /* as the program launches it */
     CUfunction original;
+    struct function *same; /* if `handle` is a CUkernel: the entry of its function, which holds the rest */
     struct module *module;
     const char *refusal;
     int registers, max_threads;
@@ -39,13 +40,8 @@ bool code_start(void)
 {
     spaces = (unsigned)gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES);
     keep_occupancy = gpu_setting(GPU_KEEP_OCCUPANCY_VARIABLE, 0);
-    return modules_start() && gpu_listen_to_driver("cuFuncSetAttribute") &&
+    return modules_start() && gpu_listen_to_driver("cuModuleGetFunction") && gpu_listen_to_driver("cuFuncSetAttribute") &&
            gpu_listen_to_driver("cuKernelSetAttribute");
-}
-
-void code_attributes_changed(void)
-{
-    attribute_epoch++;
 }
 
 static int attribute_of(CUfunction function, CUfunction_attribute attribute)
@@ -167,6 +163,11 @@ static struct code *code_within(struct function *function, const struct kernel *
     return NULL;
 }
 
+static unsigned own_registers(const struct function *function)
+{
+    return (function->registers + REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
+}
+
 static uint64_t resident_blocks(const struct workspace *workspace, CUfunction function, uint32_t threads,
                                 uint32_t shared_bytes)
 {
@@ -182,7 +183,7 @@ static struct code *choose_code(const struct workspace *workspace, struct functi
 {
     unsigned warps_per_file = (threads + WARP_LANES * REGISTER_FILES - 1) / (WARP_LANES * REGISTER_FILES);
     unsigned limit = REGISTERS_PER_FILE / WARP_LANES / warps_per_file / REGISTER_STEP * REGISTER_STEP;
-    unsigned own = (function->registers + REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
+    unsigned own = own_registers(function);
     struct code *code = code_within(function, launch->kernel, keep_occupancy ? own : limit);
     if (!code || code->rewritten.spills || !(launch->cooperative || code->rewritten.may_wait_for_others))
         return code;
@@ -207,23 +208,64 @@ static void forget_unloaded(struct workspace *workspace)
     }
 }
 
-static struct function *find_function(struct workspace *workspace, const struct launch *launch)
+static struct function *find_function(struct workspace *workspace, CUfunction handle, const char *name)
 {
     struct function *function;
-    HASH_FIND_PTR(workspace->functions, launch->function, function);
+    HASH_FIND_PTR(workspace->functions, &handle, function);
     if (function && !(function->module && function->module->unloaded))
-        return function;
+        return function->same ? function->same : function;
     forget_unloaded(workspace);
     if (!(function = gpu_allocate(1, sizeof *function)))
         return NULL;
-    function->handle = *launch->function;
-    function->module =
-        modules_find(workspace->context->handle, function->handle, launch->kernel->name, &function->original);
+    function->handle = handle;
+    function->module = modules_find(workspace->context->handle, handle, name, &function->original);
     function->refusal = function->module ? NULL : "its cubin could not be identified";
     function->registers = attribute_of(function->original, CU_FUNC_ATTRIBUTE_NUM_REGS);
     function->max_threads = attribute_of(function->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (function->module && function->original != handle)
+        function->same = find_function(workspace, function->original, name);
     HASH_ADD_PTR(workspace->functions, handle, function);
-    return function;
+    return function->same ? function->same : function;
+}
+
+/* Loading a module waits for the kernels that are running, so a program whose kernels wait for each other has to load
+ * them all first. Those that may be of this kind get their probed copies at the same moment. */
+static void preload(CUcontext handle_of_context, CUfunction handle, bool is_kernel)
+{
+    const char *name;
+    CUfunction original;
+    struct gpu_context *context = gpu_context_find(handle_of_context);
+    if (!context || !cuda.cuFuncGetName ||
+        (is_kernel ? cuda.cuKernelGetName(&name, (CUkernel)handle) : cuda.cuFuncGetName(&name, handle)) != CUDA_SUCCESS)
+        return;
+    const struct module *module = modules_find(context->handle, handle, name, &original);
+    const struct kernel *kernel = module && rewrite_may_signal(&module->cubin, name) ? kernel_find(name) : NULL;
+    struct workspace *workspace = kernel && kernel->wanted ? workspace_of(context) : NULL;
+    if (!workspace || workspace->failure)
+        return;
+    pthread_mutex_lock(&workspace->kernel_lock);
+    struct function *function = find_function(workspace, handle, name);
+    if (function && !function->refusal && code_within(function, kernel, MAX_REGISTERS))
+        code_within(function, kernel, own_registers(function));
+    pthread_mutex_unlock(&workspace->kernel_lock);
+}
+
+void code_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite != CUPTI_API_EXIT || *(const CUresult *)call->functionReturnValue != CUDA_SUCCESS)
+        return;
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuFuncSetAttribute || id == CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute)
+        attribute_epoch++;
+    const cuKernelGetAttribute_params *query = call->functionParams;
+    bool asks_registers =
+        id == CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute && query->attrib == CU_FUNC_ATTRIBUTE_NUM_REGS;
+    if (!asks_registers && id != CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction &&
+        id != CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction)
+        return;
+    CUstreamCaptureMode mode = workspace_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+    preload(call->context, asks_registers ? (CUfunction)query->kernel : **(CUfunction *const *)call->functionParams,
+            asks_registers);
+    workspace_capture_mode(mode);
 }
 
 struct code *code_for_launch(struct workspace *workspace, const struct launch *launch, const char **refusal)
@@ -232,7 +274,7 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
     uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     struct code *code = NULL;
     pthread_mutex_lock(&workspace->kernel_lock);
-    struct function *function = find_function(workspace, launch);
+    struct function *function = find_function(workspace, *launch->function, launch->kernel->name);
     if (function && !function->refusal && threads && threads <= (uint64_t)function->max_threads) {
         if (function->last.threads != threads || function->last.blocks != blocks ||
             function->last.shared_bytes != launch->shared_bytes)
@@ -244,43 +286,4 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
     *refusal = function ? function->refusal : "memory ran out";
     pthread_mutex_unlock(&workspace->kernel_lock);
     return code;
-}
-
-static bool pack_extra(void **extra, size_t needed, struct vector *packed)
-{
-    const void *buffer = NULL;
-    size_t bytes = 0;
-    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            buffer = extra[1];
-        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
-            bytes = *(const size_t *)extra[1];
-    }
-    packed->size = 0;
-    if (!buffer || !vector_append(packed, NULL, needed))
-        return false;
-    memcpy(packed->bytes, buffer, bytes < needed ? bytes : needed);
-    return true;
-}
-
-void **code_arguments(const struct code *code, void **parameters, void **extra, struct probe_parameters *added,
-                      struct arguments *arguments)
-{
-    const struct kernel_parameter *layout = VECTOR_ITEMS(&code->rewritten.parameters, struct kernel_parameter);
-    size_t own = VECTOR_COUNT(&code->rewritten.parameters, struct kernel_parameter) - 1;
-    if (own && !parameters && !pack_extra(extra, layout[own].offset, &arguments->packed))
-        return NULL;
-    arguments->pointers.size = 0;
-    void **pointers = vector_append(&arguments->pointers, NULL, (own + 1) * sizeof *pointers);
-    for (size_t i = 0; pointers && i <= own; i++)
-        pointers[i] = i == own     ? (void *)added
-                      : parameters ? parameters[i]
-                                   : arguments->packed.bytes + layout[i].offset;
-    return pointers;
-}
-
-void code_free_arguments(struct arguments *arguments)
-{
-    vector_free(&arguments->pointers);
-    vector_free(&arguments->packed);
 }

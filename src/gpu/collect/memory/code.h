@@ -23,8 +23,8 @@ struct code {
 
 bool code_start(void);
 
-/* Call when the program may have changed a function's attributes. */
-void code_attributes_changed(void);
+/* Follows the calls that load a function or change its attributes. */
+void code_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 
 /* The code to run in place of this launch's function. If there is none, `*refusal` says why; if that too is NULL, the
  * driver is going to refuse the launch. */
@@ -32,13 +32,3 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
 
 /* Gives a code whose `rewritten` is filled in its id, and records it. `original` is the program's function. */
 void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original);
-
-/* A launch's arguments with the probes' added. */
-struct arguments {
-    struct vector pointers, packed;
-};
-
-/* Takes them as the driver does, as `parameters` or in `extra`. NULL if the driver is going to refuse them. */
-void **code_arguments(const struct code *code, void **parameters, void **extra, struct probe_parameters *added,
-                      struct arguments *arguments);
-void code_free_arguments(struct arguments *arguments);

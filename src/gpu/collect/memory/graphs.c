@@ -1,5 +1,6 @@
 #include "gpu/collect/memory/graphs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ struct graph {
     struct graph_source source;
     CUgraph first_copy; /* the program names nodes by the graph that it instantiated, even after an update */
     const char *refusal;
+    char refusal_text[128];
     struct twin twin;
     bool planned, built;
     uint32_t built_path;
@@ -25,8 +27,6 @@ struct graph {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct graph *graphs;
-
-static const char unfollowed[] = "the program changed its graph in a way that memlens does not follow";
 
 bool graphs_start(void)
 {
@@ -130,6 +130,11 @@ static bool follow_node_change(struct graph *graph, CUpti_CallbackId id, const v
         return !cuda.cuGraphKernelNodeSetParams(node, ARGUMENTS(cuGraphExecKernelNodeSetParams_v2)->nodeParams);
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams:
         return !cuda.cuGraphNodeSetParams(node, ARGUMENTS(cuGraphExecNodeSetParams)->nodeParams);
+    case CUPTI_DRIVER_TRACE_CBID_cuGraphExecChildGraphNodeSetParams: {
+        CUgraphNodeParams child = {.type = CU_GRAPH_NODE_TYPE_GRAPH};
+        child.graph.graph = ARGUMENTS(cuGraphExecChildGraphNodeSetParams)->childGraph;
+        return !cuda.cuGraphNodeSetParams(node, &child);
+    }
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecMemcpyNodeSetParams:
         return !cuda.cuGraphMemcpyNodeSetParams(node, ARGUMENTS(cuGraphExecMemcpyNodeSetParams)->copyParams);
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecMemsetNodeSetParams:
@@ -178,7 +183,11 @@ void graphs_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
         bool followed = is_named(call, "cuGraphExecUpdate")
                             ? follow_update(graph, ARGUMENTS(cuGraphExecUpdate_v2)->hGraph)
                             : follow_node_change(graph, id, arguments);
-        graph->refusal = followed ? NULL : unfollowed;
+        if (!followed) {
+            snprintf(graph->refusal_text, sizeof graph->refusal_text, "memlens could not follow a %s on their graph",
+                     call->functionName);
+            graph->refusal = graph->refusal_text;
+        }
         graph->planned = false;
     }
 }

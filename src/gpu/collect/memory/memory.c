@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gpu/collect/memory/allocations.h"
+#include "gpu/collect/memory/arguments.h"
 #include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/graphs.h"
 #include "gpu/collect/memory/modules.h"
@@ -26,14 +27,6 @@ static _Thread_local struct substitution {
 static bool start(void)
 {
     return engine->start() && graphs_start() && allocations_start();
-}
-
-/* While any stream is captured, most calls are errors that ruin the capture, unless the thread says that it knows
- * better. Returns the mode to go back to. */
-static CUstreamCaptureMode enter_capture_mode(CUstreamCaptureMode mode)
-{
-    cuda.cuThreadExchangeStreamCaptureMode(&mode);
-    return mode;
 }
 
 static bool queue_helper(const struct launch *launch, enum helper helper)
@@ -103,12 +96,12 @@ static void launch_begin(struct launch *launch)
     refusal_of_launch = NULL;
     if (launch->capturing || (launch->kernel && !launch->selected))
         return;
-    CUstreamCaptureMode mode = enter_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+    CUstreamCaptureMode mode = workspace_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     if (launch->graph)
         graphs_launch_begin(launch);
     else
         refusal_of_launch = substitute(launch);
-    enter_capture_mode(mode);
+    workspace_capture_mode(mode);
 }
 
 static void finish_kernel(struct launch *launch, CUresult result)
@@ -140,8 +133,7 @@ static void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
     modules_on_call(id, call);
     allocations_on_call(id, call);
     graphs_on_call(id, call);
-    if (call->callbackSite == CUPTI_API_EXIT && strstr(call->functionName, "SetAttribute"))
-        code_attributes_changed();
+    code_on_call(id, call);
 }
 
 static void drain(void)

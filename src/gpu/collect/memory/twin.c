@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu/collect/memory/arguments.h"
 #include "gpu/collect/memory/engine.h"
 
 struct walk {

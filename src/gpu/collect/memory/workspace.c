@@ -43,6 +43,12 @@ uint32_t workspace_granules(void)
     return granule_count;
 }
 
+CUstreamCaptureMode workspace_capture_mode(CUstreamCaptureMode mode)
+{
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
 CUdeviceptr workspace_allocate(struct workspace *workspace, size_t bytes)
 {
     CUdeviceptr memory;

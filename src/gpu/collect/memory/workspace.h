@@ -39,6 +39,10 @@ struct workspace *workspace_of(struct gpu_context *context);
 struct workspace *workspace_peek(struct gpu_context *context);
 void workspace_release(struct workspace *workspace);
 
+/* While any stream is captured, most calls are errors that ruin the capture, unless the thread says that it knows
+ * better. Returns the mode to go back to. */
+CUstreamCaptureMode workspace_capture_mode(CUstreamCaptureMode mode);
+
 /* Zeroed device memory, ready for any stream. 0 if the GPU has no room. */
 CUdeviceptr workspace_allocate(struct workspace *workspace, size_t bytes);
 
