@@ -133,7 +133,8 @@ static void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
     modules_on_call(id, call);
     allocations_on_call(id, call);
     graphs_on_call(id, call);
-    code_on_call(id, call);
+    if (engine == &inline_engine)
+        code_on_call(id, call);
 }
 
 static void drain(void)
