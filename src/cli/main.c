@@ -6,6 +6,7 @@
 #include "cli/papi.h"
 #include "cli/profilers.h"
 #include "cli/verb.h"
+#include "memsys/command.h"
 
 #define VERB(name) extern const struct verb name##_verb;
 #include "cli/verbs.def"
@@ -89,6 +90,8 @@ static int dispatch(int argc, char **argv)
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    if (memsys_recognizes(argc, argv))
+        return memsys_main(argc, argv);
     if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
         print_overview(stdout);
         return EXIT_SUCCESS;

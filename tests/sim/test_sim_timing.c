@@ -157,7 +157,7 @@ static void test_results_do_not_depend_on_the_hosts_order(void **state)
 
 static void call_futex(struct test_machine *test, struct machine_thread *thread, uint64_t command)
 {
-    uint64_t words[] = {event(STREAM_EVENT_SYSCALL, SYS_futex), FUTEX_WORD, command, 0, 0};
+    uint64_t words[] = {event(STREAM_EVENT_SYSCALL, SYS_futex), FUTEX_WORD, command, 1, 0};
     machine_feed(test->machine, thread, words, G_N_ELEMENTS(words));
 }
 
@@ -175,6 +175,20 @@ static void test_a_waiter_resumes_when_it_is_woken(void **state)
     const struct sim_core_counts *counts = test_machine_results(test)->cores[0].counts;
     assert_near(counts->time_fs / CYCLE_FS, 6 * N + 1000);
     assert_near(counts->stall_fs[SIM_STALL_IDLE] / CYCLE_FS, 5 * N + 1000);
+    test_machine_free(test);
+}
+
+static void test_a_woken_thread_is_waited_for_however_late_the_host_runs_it(void **state)
+{
+    struct test_machine *test = test_machine_new("", timed);
+    uint64_t block = test_machine_block(test, increment);
+    struct machine_thread *waiter = machine_add_thread(test->machine, NULL);
+    struct machine_thread *waker = machine_add_thread(test->machine, waiter);
+    call_futex(test, waiter, FUTEX_WAIT_PRIVATE);
+    call_futex(test, waker, FUTEX_WAKE_PRIVATE);
+    feed(test, waker, block, N, DATA, 0);
+    feed(test, waiter, block, N, DATA, 0);
+    assert_true(test_machine_results(test)->cores[0].counts->transfers > 50);
     test_machine_free(test);
 }
 
@@ -207,6 +221,7 @@ int main(void)
         cmocka_unit_test(test_string_elements),
         cmocka_unit_test(test_results_do_not_depend_on_the_hosts_order),
         cmocka_unit_test(test_a_waiter_resumes_when_it_is_woken),
+        cmocka_unit_test(test_a_woken_thread_is_waited_for_however_late_the_host_runs_it),
         cmocka_unit_test(test_threads_beyond_the_cores_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -173,7 +173,8 @@ static uint64_t fetch(struct core *core, uint64_t line, uint64_t now_fs)
     struct hierarchy_result result = hierarchy_access(core->port, line, HIERARCHY_FETCH, now_fs);
     if (result.missed) {
         core->port->counts.levels[SIM_L1I].misses[SIM_READ]++;
-        block_site(core->last_block, 0)->misses[SIM_L1I][SIM_READ]++;
+        for (unsigned missed = result.missed; missed; missed &= missed - 1)
+            block_site(core->last_block, 0)->misses[__builtin_ctz(missed)][SIM_READ]++;
     }
     return result.done_fs;
 }

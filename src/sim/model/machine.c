@@ -185,8 +185,10 @@ static void run_words(struct machine *machine, struct machine_thread *thread)
     }
     if (place->core->dispatch_fs >= place->turn_end_fs)
         thread->turn = machine->next_turn++;
-    if (piece->words >= piece->end)
-        drop_piece(machine, thread);
+    if (piece->words < piece->end)
+        return;
+    thread->is_in_call = piece->ends_in_kernel;
+    drop_piece(machine, thread);
 }
 
 static void run_piece(struct machine *machine, struct machine_thread *thread)
@@ -197,6 +199,7 @@ static void run_piece(struct machine *machine, struct machine_thread *thread)
         break;
     case PIECE_SPAWN:
         scheduler_start_thread(machine, thread->first->child, machine->cores[thread->core].core->retire_fs);
+        thread->state = thread->is_in_call ? THREAD_IN_KERNEL : thread->state;
         drop_piece(machine, thread);
         break;
     case PIECE_END:

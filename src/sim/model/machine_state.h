@@ -32,10 +32,13 @@ struct machine_thread {
     enum thread_state state;
     unsigned core;
     uint32_t path;
+    bool is_in_call; /* its last words were a system call, such as the clone that starts a child */
     uint64_t ready_fs;
-    uint64_t turn;              /* of threads that share a core, the lowest runs */
-    uint64_t futex;             /* that it waits on; 0 if it waits for input or time */
-    uint64_t woken_fs;          /* by the latest call that could have ended its wait */
+    uint64_t turn;      /* of threads that share a core, the lowest runs */
+    uint64_t futex;     /* that it waits on; 0 if it waits for input or time */
+    uint64_t woken_fs;  /* by the latest call that could have ended its wait */
+    uint64_t due_fs;    /* in the kernel: if not 0, it is sure to come back, and others wait for it from this time */
+    unsigned wakes_due; /* how many of the threads that wait on its futex are sure to come back */
     struct block *last_block;   /* to which a run of elements belongs */
     struct piece *first, *last; /* its queue */
     unsigned piece_count;

@@ -1,0 +1,232 @@
+#include "memsys/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/profilers.h"
+#include "cli/verb.h"
+#include "formats/import.h"
+#include "formats/memsys/pattern.h"
+#include "memsys/tool.h"
+#include "record/record.h"
+#include "report/report.h"
+
+#define EXECUTABLE "--executable"
+#define EXECUTABLE_ARGS "--executable_args"
+
+static const struct memsys_tool *const TOOLS[] = {&memsys_nvbit, &memsys_ncu, &memsys_dynamorio, &memsys_perf,
+                                                  &memsys_sniper};
+
+static const struct option_spec COMMON_FLAGS[] = {
+    {"profiler", 'p', "NAME", "nvbit, ncu, dynamorio, perf or sniper"},
+    {"action", 'a', "ACTION", "profiling, extract_metrics or both"},
+    {"level", 0, "LEVEL", "l1, l2, l3 or dram"},
+    {"report_file", 0, "FILE", "what extract_metrics reads"},
+    {"help", 'h', NULL, "show this help"},
+    {0},
+};
+
+static const struct option_spec TOOL_FLAGS[] = {
+    {"config", 0, "FILE", "dynamorio: memcount's settings; sniper: a machine; ncu: a [Metrics] file"},
+    {"time", 0, NULL, "nvbit, dynamorio: run the program again without probes, for times and rates"},
+    {"enable-memory-stats", 0, NULL, "dynamorio: also give the peak memory, the translator's included"},
+    {"arch", 0, "NAME", "perf: accepted, but the processor is detected"},
+    {"repeat", 0, "N", "perf: how often to run the program; 3 by default"},
+    {"events", 0, "NAME,...", "perf: more events to count"},
+    {"roi_mode", 0, "MODE", "sniper: none, or icount for the next three"},
+    {"fastforward", 0, "N", "sniper: instructions to pass over"},
+    {"warmup", 0, "N", "sniper: instructions to warm up on"},
+    {"detailed", 0, "N", "sniper: instructions to count"},
+    {"no_cache_warming", 0, NULL, "sniper: leave the caches cold while passing over"},
+    {"results_dir", 0, "DIR", "sniper: where its results go, and come from"},
+    {0},
+};
+
+bool memsys_recognizes(int argc, char **argv)
+{
+    for (int i = 1; i < argc && argv[1][0] == '-'; i++)
+        if (g_str_has_prefix(argv[i], "-p") || g_str_has_prefix(argv[i], "--profiler"))
+            return true;
+    return false;
+}
+
+static void print_help(void)
+{
+    puts("Usage: memlens -p NAME -a ACTION [flags] " EXECUTABLE " PROGRAM [ARGS...]\n\n"
+         "MemSysExplorer's command line, which writes its files in the current folder.\n");
+    options_print(stdout, COMMON_FLAGS);
+    options_print(stdout, TOOL_FLAGS);
+    puts("\nExample:\n  memlens -p sniper -a both --config skylake --level l2 " EXECUTABLE " ./app 1024");
+}
+
+/* The program takes the rest of the line. Older scripts put --executable_args before its arguments. */
+static int take_program(struct memsys_job *job, int argc, char **argv)
+{
+    int at = 1;
+    while (at < argc && strcmp(argv[at], EXECUTABLE) != 0 && !g_str_has_prefix(argv[at], EXECUTABLE "="))
+        at++;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    if (at < argc && strchr(argv[at], '='))
+        g_strv_builder_add(words, strchr(argv[at], '=') + 1);
+    int program = at < argc && strchr(argv[at], '=') ? at : at + 1;
+    for (int i = at + 1; i < argc; i++)
+        if (i != program + 1 || strcmp(argv[i], EXECUTABLE_ARGS) != 0)
+            g_strv_builder_add(words, argv[i]);
+    job->argv = g_strv_builder_end(words);
+    if (!job->argv[0])
+        g_clear_pointer(&job->argv, g_strfreev);
+    return at;
+}
+
+static const struct memsys_tool *find_tool(const json_t *flags, struct error *err)
+{
+    const char *name = options_text(flags, "profiler", "");
+    const struct memsys_tool *tool = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(TOOLS); i++)
+        tool = strcmp(TOOLS[i]->name, name) == 0 ? TOOLS[i] : tool;
+    if (!tool) {
+        error_format(err,
+                     "--profiler takes nvbit, ncu, dynamorio, perf or sniper, not '%s'; for memlens's own "
+                     "profilers, write `memlens record -p NAME`",
+                     name);
+        return NULL;
+    }
+    for (const struct option_spec *flag = TOOL_FLAGS; flag->name; flag++) {
+        if (options_given(flags, flag->name) && !g_strv_contains(tool->flags, flag->name)) {
+            error_format(err, "%s does not take --%s", tool->name, flag->name);
+            return NULL;
+        }
+    }
+    return tool;
+}
+
+static bool check_flags(const struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
+{
+    const char *action = options_text(job->flags, "action", ""), *level = options_text(job->flags, "level", "l1");
+    const char *source = tool == &memsys_sniper ? "results_dir" : "report_file";
+    bool only_extracts = strcmp(action, "extract_metrics") == 0;
+    if (!only_extracts && strcmp(action, "profiling") != 0 && strcmp(action, "both") != 0)
+        return error_set(err, "--action takes profiling, extract_metrics or both");
+    if (!g_strv_contains((const char *[]){"l1", "l2", "l3", "dram", tool == &memsys_ncu ? "custom" : NULL, NULL},
+                         level))
+        return error_set(err, "--level takes l1, l2, l3 or dram, not '%s'", level);
+    if (only_extracts && !options_given(job->flags, source))
+        return error_set(err, "extract_metrics needs --%s", source);
+    return only_extracts || job->argv || error_set(err, "%s needs " EXECUTABLE " PROGRAM [ARGS...]", action);
+}
+
+/* Returns the program's exit status, with `run` NULL if nothing was recorded. */
+static int profile(struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
+{
+    const struct profiler *profiler = profiler_find(tool->profiler, err);
+    if (!profiler || !tool->translate(job, err))
+        return EXIT_USAGE;
+    int status = 0;
+    if (!(job->run = record_program(profiler, job->options, job->argv, &status, err)))
+        return status;
+    *err = (struct error){""};
+    text_message("wrote %s", run_path(job->run));
+    if (!tool->write || tool->write(job, err))
+        return status;
+    g_clear_pointer(&job->run, run_close);
+    return status ? status : EXIT_FAILURE;
+}
+
+static struct run *import_and_open(const char *source, struct error *err)
+{
+    g_autofree char *output = g_strdup_printf("%s/memlens-%08x.mlens", g_get_tmp_dir(), g_random_int());
+    if (!import_run(&(struct import_request){.paths = (const char *[]){source, NULL}, .output = output}, NULL, err))
+        return NULL;
+    struct run *run = run_open(output, err);
+    unlink(output);
+    return run;
+}
+
+/* A run file is known by its content, whatever its name; anything else goes through the importers. */
+static struct run *open_source(const struct memsys_job *job, struct error *err)
+{
+    const char *folder = options_text(job->flags, "results_dir", NULL);
+    const char *source = folder ? folder : options_text(job->flags, "report_file", NULL);
+    g_autofree char *path = folder ? g_build_filename(folder, MEMSYS_SNIPER_RUN, NULL) : g_strdup(source);
+    struct run *run = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? run_open(path, err) : NULL;
+    *err = (struct error){""};
+    return run ? run : import_and_open(source, err);
+}
+
+static const char *level_of(const struct memsys_job *job)
+{
+    const char *level = options_text(job->flags, "level", NULL);
+    return g_strcmp0(level, "custom") == 0 ? NULL : level;
+}
+
+static bool extract(struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
+{
+    json_auto_t *patterns = memsys_patterns(job->run, level_of(job), err);
+    if (!patterns || !memsys_write_patterns(patterns, ".", job->name, NULL, err) ||
+        (tool->extract && !tool->extract(job, err)))
+        return false;
+    json_auto_t *metadata = memsys_metadata(job, tool);
+    g_autofree char *stem = g_strconcat("memsysmetadata_", tool->name, NULL);
+    return memsys_write_json(metadata, stem, NULL, NULL, err) && run_ok(job->run, err);
+}
+
+static void report_gaps_briefly(struct run *run)
+{
+    json_auto_t *gaps = report_gaps(run);
+    for (size_t i = 0; i < json_array_size(gaps); i++) {
+        g_autofree char *reason = text_printable(json_string_value(json_object_get(json_array_get(gaps, i), "reason")));
+        text_message("missing: %s", reason);
+    }
+}
+
+static int act(struct memsys_job *job, struct error *err)
+{
+    const struct memsys_tool *tool = find_tool(job->flags, err);
+    if (!tool || !check_flags(job, tool, err))
+        return EXIT_USAGE;
+    const char *action = options_text(job->flags, "action", "");
+    bool profiles = strcmp(action, "extract_metrics") != 0;
+    job->name = profiles ? g_path_get_basename(job->argv[0]) : g_strdup("unknown");
+    if (strrchr(job->name + 1, '.'))
+        *strrchr(job->name, '.') = '\0';
+
+    int status = profiles ? profile(job, tool, err) : EXIT_SUCCESS;
+    if (!profiles)
+        job->run = open_source(job, err);
+    if (job->run && profiles && g_strv_contains(tool->flags, "time") && !options_given(job->flags, "time"))
+        text_message("times and rates are unknown, as probes slow the program; --time measures them in a second run");
+    if (job->run)
+        report_gaps_briefly(job->run);
+    bool ok = job->run && (strcmp(action, "profiling") == 0 || extract(job, tool, err));
+    return ok || status ? status : EXIT_FAILURE;
+}
+
+int memsys_main(int argc, char **argv)
+{
+    struct error err = {""};
+    struct memsys_job job = {.options = json_object(), .extras = json_object()};
+    int flag_count = take_program(&job, argc, argv), first_operand = 0, status = EXIT_USAGE;
+    const struct option_spec *const tables[] = {COMMON_FLAGS, TOOL_FLAGS, NULL};
+    job.flags = options_parse(tables, flag_count, argv, false, &first_operand, &err);
+    if (job.flags && options_given(job.flags, "help")) {
+        print_help();
+        status = EXIT_SUCCESS;
+    } else if (job.flags && first_operand < flag_count) {
+        error_format(&err, "unexpected '%s'; the program goes after " EXECUTABLE ", or write `memlens record`",
+                     argv[first_operand]);
+    } else if (job.flags) {
+        status = act(&job, &err);
+    }
+    if (*err.text)
+        text_message("%s", err.text);
+    run_close(job.run);
+    json_decref(job.flags);
+    json_decref(job.options);
+    json_decref(job.extras);
+    g_strfreev(job.argv);
+    g_free(job.name);
+    g_free(job.state);
+    return status;
+}

@@ -1,0 +1,162 @@
+/* `ncu`: gpu-counters. PROG.ncu-rep is the run file itself, and memsys_stats.out has a row for each launch. */
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "memsys/tool.h"
+
+#define STATS_FILE "memsys_stats.out"
+#define REQUESTS(operation) "lts__t_requests" operation ".sum"
+#define SECTORS(operation) "lts__t_sectors" operation ".sum"
+#define RATE(operation) SECTORS(operation) ".per_second"
+#define TEX "_srcunit_tex"
+#define DEVICE_MISSES(operation) SECTORS(TEX "_aperture_device" operation "_lookup_miss")
+
+/* The columns of memsys_stats.out, which users' scripts find by these labels. */
+static const struct column {
+    const char *level, *label, *metric;
+} COLUMNS[] = {
+    {"l2", "execution time", "gpu__time_active.sum"},
+    {"l2", "total mio requests (l1 + main memory to l2)", REQUESTS("")},
+    {"l2", "total mio sectors accessed", SECTORS("")},
+    {"l2", "total read requested", REQUESTS("_op_read")},
+    {"l2", "total write requested", REQUESTS("_op_write")},
+    {"l2", "total atomic alu requested", REQUESTS("_op_atom_dot_alu")},
+    {"l2", "total atomic cas requested", REQUESTS("_op_atom_dot_cas")},
+    {"l2", "total reduction requested", REQUESTS("_op_red")},
+    {"l2", "total l1 to l2 requests", REQUESTS(TEX)},
+    {"l2", "l1 to l2 read requests", REQUESTS(TEX "_op_read")},
+    {"l2", "l1 to l2 write requests", REQUESTS(TEX "_op_write")},
+    {"l2", "l1 to l2 atomic alu requests", REQUESTS(TEX "_op_atom_dot_alu")},
+    {"l2", "l1 to l2 atomic cas requests", REQUESTS(TEX "_op_atom_dot_cas")},
+    {"l2", "l1 to l2 reduction requests", REQUESTS(TEX "_op_red")},
+    {"l2", "l1 to l2 read sectors", SECTORS(TEX "_op_read")},
+    {"l2", "l1 to l2 write sectors", SECTORS(TEX "_op_write")},
+    {"l2", "l1 to l2 atomic alu sectors", SECTORS(TEX "_op_atom_dot_alu")},
+    {"l2", "l1 to l2 atomic cas sectors", SECTORS(TEX "_op_atom_dot_cas")},
+    {"l2", "l1 to l2 reduction sectors", SECTORS(TEX "_op_red")},
+    {"l2", "total l2 sectors normal read", SECTORS("_op_read")},
+    {"l2", "total l2 sectors normal write", SECTORS("_op_write")},
+    {"l2", "total l2 sectors atomic alu operation", SECTORS("_op_atom_dot_alu")},
+    {"l2", "total l2 sectors atomic cas operation", SECTORS("_op_atom_dot_cas")},
+    {"l2", "total l2 sectors reduction", SECTORS("_op_red")},
+    {"l2", "l2 normal read throughput", RATE("_op_read")},
+    {"l2", "l2 normal write throughput", RATE("_op_write")},
+    {"l2", "l2 atomic alu throughput", RATE("_op_atom_dot_alu")},
+    {"l2", "l2 atomic cas throughput", RATE("_op_atom_dot_cas")},
+    {"l2", "l2 reduction throughput", RATE("_op_red")},
+    {"l2", "l2 read hit sectors", SECTORS(TEX "_op_read_lookup_hit")},
+    {"l2", "l2 read miss sectors", SECTORS(TEX "_op_read_lookup_miss")},
+    {"l2", "l2 write hit sectors", SECTORS(TEX "_op_write_lookup_hit")},
+    {"l2", "l2 write miss sectors", SECTORS(TEX "_op_write_lookup_miss")},
+    {"l2", "l2 atomic alu hit sectors", SECTORS(TEX "_op_atom_dot_alu_lookup_hit")},
+    {"l2", "l2 atomic alu miss sectors", SECTORS(TEX "_op_atom_dot_alu_lookup_miss")},
+    {"l2", "l2 atomic cas hit sectors", SECTORS(TEX "_op_atom_dot_cas_lookup_hit")},
+    {"l2", "l2 atomic cas miss sectors", SECTORS(TEX "_op_atom_dot_cas_lookup_miss")},
+    {"l2", "sectors miss to main memory", DEVICE_MISSES("")},
+    {"l2", "atomic alu sectors miss to main memory", DEVICE_MISSES("_op_atom_dot_alu")},
+    {"l2", "atomic cas sectors miss to main memory", DEVICE_MISSES("_op_atom_dot_cas")},
+    {"l2", "reduction sectors miss to main memory", DEVICE_MISSES("_op_red")},
+    {"l2", "read sectors miss to main memory", DEVICE_MISSES("_op_read")},
+    {"l2", "write sectors miss to main memory", DEVICE_MISSES("_op_write")},
+    {"dram", "dram reads", "dram__sectors_read.sum"},
+    {"dram", "dram writes", "dram__sectors_write.sum"},
+    {"dram", "dram active read", "dram__cycles_active_read.sum"},
+    {"dram", "dram active write", "dram__cycles_active_write.sum"},
+    {"dram", "dram sectors", "dram__sectors.sum"},
+    {"dram", "execution time", "gpu__time_active.sum"},
+};
+
+static bool translate(struct memsys_job *job, struct error *err)
+{
+    const char *level = options_text(job->flags, "level", "");
+    memsys_add_option(job, "output", "%s.ncu-rep", job->name);
+    memsys_add_option(job, "force", "%s", "");
+    if (options_given(job->flags, "config") || strcmp(level, "custom") == 0) {
+        memsys_add_option(job, "settings", "%s", options_text(job->flags, "config", "custom_settings.conf"));
+        return true;
+    }
+    if (strcmp(level, "l1") == 0)
+        memsys_pass_flag(job, "level", "level");
+    for (size_t i = 0; i < G_N_ELEMENTS(COLUMNS); i++)
+        if (strcmp(COLUMNS[i].level, level) == 0)
+            memsys_add_option(job, "metrics", "%s", COLUMNS[i].metric);
+    return options_given(job->options, "metrics") || options_given(job->options, "level") ||
+           error_set(err, "ncu needs --level l1, l2 or dram, or --config with a [Metrics] file; a GPU has no l3");
+}
+
+static char *label_of(struct run *run, const char *metric)
+{
+    g_autofree char *key = g_strconcat("label.", metric, NULL);
+    g_autofree char *label = run_fact(run, key);
+    for (size_t i = 0; !label && i < G_N_ELEMENTS(COLUMNS); i++)
+        if (strcmp(COLUMNS[i].metric, metric) == 0)
+            return g_strdup(COLUMNS[i].label);
+    return g_ascii_strdown(label ? label : metric, -1);
+}
+
+static void write_header(FILE *out, struct run *run, char **metrics)
+{
+    fputs("Kernel", out);
+    for (char **metric = metrics; *metric; metric++) {
+        g_autofree char *label = label_of(run, *metric);
+        fputc(',', out);
+        text_write_csv(out, label);
+    }
+    fputs("\r\n", out);
+}
+
+static void write_rows(FILE *out, struct run *run, char **metrics)
+{
+    sqlite3_stmt *query =
+        run_statement(run, "SELECT l.id, ifnull(k.name, '') FROM items l JOIN items k ON k.id = l.parent "
+                           "WHERE l.kind = 'launch' ORDER BY l.id");
+    while (run_step(run, query)) {
+        text_write_csv(out, (const char *)sqlite3_column_text(query, 1));
+        for (char **metric = metrics; *metric; metric++) {
+            g_autofree char *name = g_strconcat(METRIC_COUNTER_PREFIX, *metric, NULL);
+            double value = run_number(run, sqlite3_column_int64(query, 0), name);
+            fprintf(out,
+                    isnan(value) ? ","
+                                 : ","
+                                   "%.17g",
+                    value);
+        }
+        fputs("\r\n", out);
+    }
+}
+
+/* The counters that the run has, in the order that it first used them. */
+static GStrv counters_of(struct run *run)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    sqlite3_stmt *query = run_statement(run, "SELECT name FROM metrics WHERE name GLOB 'counters.*' ORDER BY id");
+    while (run_step(run, query))
+        g_strv_builder_add(names, (const char *)sqlite3_column_text(query, 0) + strlen(METRIC_COUNTER_PREFIX));
+    return g_strv_builder_end(names);
+}
+
+/* Later runs append, as they did. A header is added whenever the columns change, so that no row lies under a wrong one.
+ */
+static bool write_stats(struct memsys_job *job, struct error *err)
+{
+    g_auto(GStrv) metrics = counters_of(job->run);
+    g_autofree char *header = NULL, *before = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&header, &size);
+    write_header(memory, job->run, metrics);
+    fclose(memory);
+    g_file_get_contents(STATS_FILE, &before, NULL, NULL);
+    const char *last_header = before ? g_strrstr(before, "\nKernel,") : NULL;
+
+    FILE *out = fopen(STATS_FILE, "ae");
+    if (!out)
+        return error_set(err, STATS_FILE ": %m");
+    if (!before || !g_str_has_prefix(last_header ? last_header + 1 : before, header))
+        fputs(header, out);
+    write_rows(out, job->run, metrics);
+    bool written = !ferror(out);
+    return (fclose(out) == 0 && written) || error_set(err, STATS_FILE ": %m");
+}
+
+const struct memsys_tool memsys_ncu = {"ncu", "gpu-counters", {"config"}, translate, NULL, write_stats};

@@ -1,0 +1,138 @@
+"""MemSysExplorer's command line. What `profiling` writes must give `extract_metrics` the numbers of `both`."""
+
+import json
+import re
+import struct
+import subprocess
+
+from harness import MEMLENS, PREFIX, SHARED, Case, main, needs_samples
+
+PATTERNS = PREFIX / "tests" / "sim_patterns"
+SCANNED = 8 * 16384
+SUMMARY = """==== GLOBAL MEMORY ACCESS SUMMARY ====
+Execution Time (sec):        N/A
+Global Load Count:           640
+Global Store Count:          320
+Working Set Size (bytes):    122880
+"""
+
+
+class CommandLine(Case):
+    def run_tool(self, tool, action, *args, **options):
+        return self.memlens("--profiler", tool, "--action", action, *args, **options)
+
+    def load(self, name):
+        return json.loads((self.dir / f"{name}.json").read_text())
+
+    def test_dynamorio(self):
+        done = self.run_tool("dynamorio", "profiling", "--executable", PATTERNS, "scan")
+        self.assertEqual("Profiling output:\n" + done.stdout, (self.dir / "sim_patterns.drio-rep").read_text())
+        self.assertEqual(list(self.dir.glob("*.json")) + list(self.dir.glob("*trace*")), [])
+        self.run_tool("dynamorio", "extract_metrics", "--report_file", "sim_patterns.drio-rep")
+        extracted = self.load("memsyspatternconfig_unknown")
+        self.assertTrue(SCANNED < extracted["read_size_histogram"]["8"] < SCANNED + 20000)
+        self.assertIsNone(extracted["execution_time"])
+
+        self.run_tool("dynamorio", "both", "--time", "--enable-memory-stats", "--executable", PATTERNS, "--executable_args", "scan")
+        both = self.load("memsyspatternconfig_sim_patterns")
+        self.assertAlmostEqual(both["total_reads"], extracted["total_reads"], delta=100)
+        self.assertAlmostEqual(both["read_freq"] * both["execution_time"] / both["total_reads"], 1)
+        self.assertGreater(both["peak_memory_kb"], 0)
+
+    def test_protobuf_files_hold_every_access(self):
+        (self.dir / "settings").write_bytes(b"# mine\r\nEnable_Trace = TRUE\r\nsample_window_refs=5000\r\npb_trace_output=t\r\n")
+        self.run_tool("dynamorio", "both", "--config", "settings", "--executable", PATTERNS, "scan")
+        pattern, outputs = self.load("memsyspatternconfig_sim_patterns"), self.load("memsysmetadata_dynamorio")["protobuf_outputs"]
+        self.assertRegex(outputs["trace_file"], r"^t_\d+\.pb$")
+        for name in outputs.values():
+            self.memlens("import", "-f", "-o", "back.mlens", name)
+            totals = self.report("back.mlens")["totals"]
+            self.assertEqual((totals["reads"], totals["writes"]), (pattern["total_reads"], pattern["total_writes"]))
+        data, frames = (self.dir / outputs["timeseries_file"]).read_bytes(), 0
+        while data:
+            data, frames = data[4 + struct.unpack_from("<I", data)[0]:], frames + 1
+        self.assertEqual(frames, -(-(pattern["total_reads"] + pattern["total_writes"]) // 5000))
+
+    def test_instruction_threshold_ends_the_program(self):
+        (self.dir / "settings").write_text("enable_instruction_threshold=1\ninstruction_threshold=300000\n")
+        done = self.run_tool("dynamorio", "both", "--config", "settings", "--executable", "sh", "-c",
+                             "i=0; while [ $i -lt 9999 ]; do i=$((i + 1)); done; exit 9")
+        self.assertLess(int(re.search(r"saw (\d+)", done.stdout)[1]), 300000)
+
+    @needs_samples
+    def test_the_shipped_settings(self):
+        done = self.run_tool("dynamorio", "both", "--config", SHARED / "samples/memsysexplorer/memcount_config.txt",
+                             "--executable", "true")
+        self.assertNotIn("HLL", done.stdout)
+        self.assertEqual(list(self.dir.glob("*.pb")), [])
+
+    def test_sniper(self):
+        flags = ["--config", "skylake", "--level", "l3", "--results_dir", "out"]
+        self.run_tool("sniper", "profiling", *flags, "--executable", PATTERNS, "scan")
+        self.run_tool("sniper", "extract_metrics", *flags[2:])
+        stats = (self.dir / "memsys_stats.out").read_text()
+        self.run_tool("sniper", "both", *flags, "--roi_mode", "icount", "--detailed", 1000, "--executable", PATTERNS, "scan")
+        self.assertLess(self.load("memsyspatternconfig_sim_patterns")[0]["total_reads"], 1000)
+        core = self.load("memsyspatternconfig_unknown")[0]
+        self.assertTrue(16384 <= core["load_misses"] < 16384 + 1000)
+        self.assertEqual(core["load_hits"] + core["load_misses"], core["total_reads"])
+        self.assertIn(f'L3.loads,"[{core["total_reads"]}, 0,', stats)
+
+    def test_sim_out_reads_back(self):
+        self.run_tool("sniper", "profiling", "--config", "gainestown", "--executable", PATTERNS, "fill")
+        self.memlens("import", "-o", "back.mlens", "sim.out", "sim.cfg")
+        ours, back = self.report("sim.mlens")["totals"], self.report("back.mlens")["totals"]
+        self.assertEqual(back["instructions"], ours["instructions"])
+        self.assertAlmostEqual(back["simulated_time_ns"], ours["simulated_time_ns"], delta=1)
+
+    def test_perf(self):
+        doctor = subprocess.run([MEMLENS, "doctor", "cpu-counters"], capture_output=True, text=True)
+        if doctor.returncode and "(PMU)" not in doctor.stdout:
+            self.skipTest("perf_event_open is not permitted")
+        flags = ["--level", "l1", "--arch", "amd", "--events", "page-faults:u"]
+        for action in "profiling", "both":
+            self.run_tool("perf", action, *flags, "--executable", "sh", "-c", 'echo "$0" >> runs', "a b")
+        self.assertEqual((self.dir / "runs").read_text(), "a b\n" * 6)
+        self.run_tool("perf", "extract_metrics", "--level", "l1", "--report_file", "sh.perf-rep")
+        both, extracted = self.load("memsyspatternconfig_sh"), self.load("memsyspatternconfig_unknown")
+        self.assertEqual(extracted["total_reads"], both["total_reads"])
+        self.assertEqual(both["total_reads"] is None, doctor.returncode != 0)
+        self.assertAlmostEqual(extracted["execution_time"], both["execution_time"], 6)
+
+    def test_nvbit_extraction(self):
+        (self.dir / "global_summary.txt").write_text(SUMMARY)
+        self.run_tool("nvbit", "extract_metrics", "--report_file", "global_summary.txt")
+        pattern = self.load("memsyspatternconfig_unknown")
+        self.assertEqual((pattern["total_reads"], pattern["workingset_size"], pattern["read_freq"]), (640, 122880, None))
+
+    @needs_samples
+    def test_ncu_extraction_knows_a_run_by_its_content(self):
+        self.memlens("import", "-o", "app.ncu-rep", SHARED / "samples/ncu/raw-base.csv")
+        for _ in range(2):
+            self.run_tool("ncu", "extract_metrics", "--level", "dram", "--report_file", "app.ncu-rep")
+        launches = len(self.report("app.ncu-rep", "--by", "launch")["launches"])
+        self.assertEqual(len((self.dir / "memsys_stats.out").read_text().splitlines()), 1 + 2 * launches)
+        self.assertEqual(len(list(self.dir.glob("memsyspatternconfig_*"))), 2 * launches)
+
+    def test_metadata_has_the_compiler_and_no_secrets(self):
+        for _ in range(2):
+            self.run_tool("dynamorio", "both", "--executable", PATTERNS, "none", env={"PATH": "/usr/bin:/bin", "TOKEN": "hunter2"})
+        metadata = self.load("memsysmetadata_dynamorio_1")
+        self.assertIn("-O1", metadata["build_metadata"]["compiler_flags"][0])
+        self.assertNotRegex(json.dumps(metadata), f"hunter2|{self.dir}")
+
+    def test_mistakes_are_named(self):
+        (self.dir / "bad").write_text("\nhll_bits=many\n")
+        for args, message in [
+            (["-p", "valgrind", "-a", "both"], "nvbit, ncu"),
+            (["-p", "perf", "-a", "both"], "--executable"),
+            (["-p", "perf", "-a", "extract_metrics"], "--report_file"),
+            (["-p", "perf", "-a", "both", "--warmup", "5", "--executable", "true"], "does not take --warmup"),
+            (["-p", "sniper", "-a", "both", "--roi_mode", "icount", "--executable", "true"], "--detailed"),
+            (["-p", "dynamorio", "-a", "both", "--config", "bad", "--executable", "true"], "bad:2: hll_bits"),
+        ]:
+            self.assertIn(message, self.memlens(*args, status=2).stderr)
+
+
+if __name__ == "__main__":
+    main()
