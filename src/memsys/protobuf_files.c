@@ -154,7 +154,7 @@ static void *thread_start(void *state, uint32_t index, void *parent)
     struct thread *thread = g_new0(struct thread, 1);
     thread->writer = state;
     thread->lines = g_hash_table_new(NULL, NULL);
-    thread->cache = cache_new((struct cache_shape){HIT_CACHE_SETS, HIT_CACHE_WAYS}, &thread->clock);
+    thread->cache = cache_new((struct cache_shape){HIT_CACHE_SETS, HIT_CACHE_WAYS}, &thread->clock, false);
     g_ptr_array_add(thread->writer->threads, thread);
     return thread;
 }

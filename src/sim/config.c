@@ -83,8 +83,8 @@ static struct cache_shape read_shape(struct config_reader *reader, unsigned line
                       "with associativity %u that is %u sets, but address_hash = mask needs a power of two; "
                       "set %s/address_hash=mod",
                       shape.ways, shape.sets, reader->section);
-    else if (shape.policy == CACHE_PLRU && (!is_power_of_two(shape.ways) || shape.ways > CACHE_MASK_WAYS))
-        config_refuse(reader, "associativity", "plru needs a power of two up to %d", CACHE_MASK_WAYS);
+    else if (shape.policy == CACHE_PLRU && (!is_power_of_two(shape.ways) || shape.ways > CACHE_MAX_PLRU_WAYS))
+        config_refuse(reader, "associativity", "plru needs a power of two up to %d", CACHE_MAX_PLRU_WAYS);
     return shape;
 }
 
@@ -277,6 +277,9 @@ static void note_unused(const struct sim_settings *settings, GPtrArray *unmodell
 static bool resolve(struct sim_config *config, struct sim_settings *settings, struct error *err)
 {
     struct config_reader reader = {.settings = settings, .unmodelled = config->unmodelled, .err = err};
+    reader.section = "gpu";
+    if (config_text(&reader, "l2_cache/cache_size"))
+        config_refuse(&reader, "l2_cache/cache_size", "this is a GPU, and needs a trace of gpu-memory");
     reader.section = "general";
     unsigned core_count = config_integer(&reader, "total_cores", 1, 1, SIM_MAX_CORES);
     struct sim_parameters *machine = config->parameters = g_malloc0(sim_parameters_bytes(core_count));

@@ -66,6 +66,9 @@ static const struct {
      CACHE(l1_icache, 32, 8, 4, 1) CACHE(l1_dcache, 48, 12, 4, 1) CACHE(l2_cache, 512, 8, 10, 3)
      CACHE(l3_cache, 16384, 16, 36, 2)
      DRAM(90, 2, 25.6)},
+    {"h100",
+     "[gpu]\nl1_cache/cache_size = 256\nl1_cache/associativity = 16\n"
+     "l2_cache/cache_size = 51200\nl2_cache/associativity = 16\nl2_cache/partitions = 2\ndram/fetch_bytes = 64\n"},
 };
 // clang-format on
 

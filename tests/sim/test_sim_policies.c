@@ -6,7 +6,7 @@ static bool hit;
 
 static void expect(enum cache_policy policy, const char *lines, const char *expected)
 {
-    struct cache *cache = cache_new((struct cache_shape){1, 4, policy, 2, 2}, &ticks);
+    struct cache *cache = cache_new((struct cache_shape){1, 4, policy, 2, 2}, &ticks, false);
     g_autofree char *outcome = g_strdup(lines);
     for (char *at = outcome; *at; at++) {
         cache_access(cache, (uint64_t)*at, &hit);
@@ -57,11 +57,11 @@ static void test_srrip_outlasts_a_scan(void **state)
 
 static void test_random_takes_every_way_alike(void **state)
 {
-    struct cache *cache = cache_new((struct cache_shape){1, 4, CACHE_RANDOM}, &ticks);
+    struct cache *cache = cache_new((struct cache_shape){1, 4, CACHE_RANDOM}, &ticks, false);
     unsigned taken[4] = {0};
     for (uint64_t line = 0; line < 4000; line++) {
         cache_access(cache, line, &hit);
-        taken[(cache_find(cache, line) - cache->slots) & 3]++;
+        taken[(cache_lookup(cache, line) - cache->slots) & 3]++;
     }
     for (int way = 0; way < 4; way++)
         assert_in_range(taken[way], 900, 1100);
@@ -73,7 +73,7 @@ static void test_qbs_spares_a_line_that_a_nearer_cache_holds(void **state)
     const enum cache_policy policies[] = {CACHE_LRU_QBS, CACHE_SRRIP_QBS};
     for (int i = 0; i < 4; i++) {
         unsigned held = 1 + i / 2;
-        struct cache *cache = cache_new((struct cache_shape){1, 4, policies[i % 2], 2, 2}, &ticks);
+        struct cache *cache = cache_new((struct cache_shape){1, 4, policies[i % 2], 2, 2}, &ticks, false);
         for (uint64_t line = 0; line < 4; line++) {
             cache_access(cache, line, &hit);
             cache->slots[line].holders = line < held;
@@ -85,12 +85,12 @@ static void test_qbs_spares_a_line_that_a_nearer_cache_holds(void **state)
 
 static void test_mod_hash(void **state)
 {
-    struct cache *cache = cache_new((struct cache_shape){3, 1}, &ticks);
+    struct cache *cache = cache_new((struct cache_shape){3, 1}, &ticks, false);
     for (uint64_t line = 0; line < 4; line++)
         cache_access(cache, line, &hit);
-    assert_null(cache_find(cache, 0));
-    assert_ptr_equal(cache_find(cache, 3), &cache->slots[0]);
-    assert_ptr_equal(cache_find(cache, 2), &cache->slots[2]);
+    assert_null(cache_lookup(cache, 0));
+    assert_ptr_equal(cache_lookup(cache, 3), &cache->slots[0]);
+    assert_ptr_equal(cache_lookup(cache, 2), &cache->slots[2]);
     cache_free(cache);
 }
 

@@ -127,7 +127,8 @@ static char *random_machine(GRand *random)
     g_string_printf(text, "cache/levels=%d /caching_protocol/variant=%s", g_rand_int_range(random, 1, LEVELS + 1),
                     g_rand_int_range(random, 0, 4) ? "mesi" : "msi");
     for (int level = 0, shared = 1; level < LEVELS; level++) {
-        int ways = g_rand_int_range(random, 1, 6), sets = g_rand_int_range(random, 1, 5) << level;
+        int ways = g_rand_int_range(random, 1, g_rand_boolean(random) ? 6 : 20), sets = g_rand_int_range(random, 1, 5)
+                                                                                        << level;
         shared <<= shared < CORES && g_rand_int_range(random, 0, 4) <= level;
         g_string_append_printf(
             text, " %1$s/cache_size=%2$f %1$s/associativity=%3$d %1$s/shared_cores=%4$d %1$s/address_hash=mod",
@@ -258,7 +259,7 @@ static void test_one_writer_under_every_policy(void **state)
             hierarchy_access(hierarchy_port(hierarchy, i / 7 % CORES), line, kind, 0);
             unsigned holders = 0, writers = 0;
             for (unsigned core = 0; core < CORES; core++) {
-                const struct cache_slot *slot = cache_find(hierarchy_port(hierarchy, core)->caches[SIM_L1D], line);
+                const struct cache_slot *slot = cache_lookup(hierarchy_port(hierarchy, core)->caches[SIM_L1D], line);
                 holders += slot != NULL;
                 writers += slot && !(slot->tag & LINE_SHARED);
             }

@@ -15,7 +15,7 @@ static size_t bytes_of(struct cache_shape shape)
     return sizeof(struct cache) + (size_t)shape.sets * shape.ways * sizeof(struct cache_slot);
 }
 
-struct cache *cache_new(struct cache_shape shape, uint64_t *clock)
+struct cache *cache_new(struct cache_shape shape, uint64_t *clock, bool has_hints)
 {
     struct cache *cache = pages_new(bytes_of(shape), false);
     cache->clock = clock;
@@ -25,8 +25,9 @@ struct cache *cache_new(struct cache_shape shape, uint64_t *clock)
                              shape.policy != CACHE_SRRIP_QBS;
     cache->set_states = SIM_NEW(uint64_t, shape.sets);
     cache->random = 1;
-    for (uint32_t i = 0; i < CACHE_HINTS; i++)
-        cache->hints[i] = cache_offset_of(cache, cache_set_of(cache, i));
+    if (shape.ways <= DIGEST_WAYS)
+        cache->digests = pages_new(shape.sets * sizeof *cache->digests, false);
+    cache->keeps_order = cache->digests && shape.policy == CACHE_LRU && !has_hints;
     return cache;
 }
 
@@ -35,6 +36,8 @@ void cache_free(struct cache *cache)
     if (!cache)
         return;
     free(cache->set_states);
+    if (cache->digests)
+        pages_free(cache->digests, cache->shape.sets * sizeof *cache->digests);
     pages_free(cache, bytes_of(cache->shape));
 }
 
@@ -172,12 +175,31 @@ static uint32_t full_set_victim(struct cache *cache, struct set set)
     }
 }
 
-struct cache_slot *cache_victim_by_policy(struct cache *cache, struct cache_slot *set)
+struct cache_slot *cache_lookup(struct cache *cache, uint64_t line)
 {
-    return set + full_set_victim(cache, set_around(cache, set));
+    struct cache_place place = cache_place_of(cache, line);
+    if (cache->digests)
+        return cache_search(place);
+    struct cache_slot *hinted = cache_slot_at(cache, cache->hints[line % CACHE_HINTS]);
+    if (cache_slot_holds(hinted, line))
+        return hinted;
+    for (struct cache_slot *slot = place.set; slot < place.set + cache->shape.ways; slot++)
+        if (cache_slot_holds(slot, line))
+            return slot;
+    return NULL;
 }
 
-void cache_touch_by_policy(struct cache *cache, struct cache_slot *slot)
+struct cache_slot *cache_victim(struct cache *cache, uint64_t line)
+{
+    struct cache_place place = cache_place_of(cache, line);
+    if (cache->keeps_order)
+        return cache_last_in_order(place);
+    struct cache_slot *oldest = cache_oldest(place);
+    bool is_settled = cache->shape.policy == CACHE_LRU || !oldest->tag;
+    return is_settled ? oldest : place.set + full_set_victim(cache, set_around(cache, place.set));
+}
+
+static void touch_by_policy(struct cache *cache, struct cache_slot *slot)
 {
     struct set set = set_around(cache, slot);
     if (cache->shape.policy == CACHE_PLRU)
@@ -188,9 +210,38 @@ void cache_touch_by_policy(struct cache *cache, struct cache_slot *slot)
         slot->stamp++;
 }
 
+void cache_touch(struct cache *cache, struct cache_slot *slot)
+{
+    struct cache_place place = cache_place_of(cache, cache_line_in(slot));
+    if (cache->keeps_order)
+        cache_touch_in_order(place, slot);
+    else if (cache->hits_only_stamp)
+        cache_touch_by_stamp(place, slot);
+    else
+        touch_by_policy(cache, slot);
+}
+
+void cache_fill(struct cache *cache, struct cache_slot *slot, uint64_t line, unsigned flags)
+{
+    struct cache_place place = cache_place_of(cache, line);
+    if (cache->digests)
+        digest_set(place.digest, (unsigned)(slot - place.set), line);
+    /* Every policy's least stamp for a resident line is 1. The touch then makes it a newly inserted one. */
+    *slot = (struct cache_slot){.tag = cache_tag(line) | flags, .stamp = 1};
+    cache_touch(cache, slot);
+}
+
+void cache_drop(struct cache *cache, struct cache_slot *slot)
+{
+    struct cache_place place = cache_place_of(cache, cache_line_in(slot));
+    if (cache->keeps_order)
+        digest_demote(place.digest, (unsigned)(slot - place.set), cache->shape.ways);
+    *slot = (struct cache_slot){0};
+}
+
 struct cache_slot *cache_access(struct cache *cache, uint64_t line, bool *hit)
 {
-    struct cache_slot *slot = cache_find(cache, line);
+    struct cache_slot *slot = cache_lookup(cache, line);
     *hit = slot != NULL;
     if (slot)
         cache_touch(cache, slot);

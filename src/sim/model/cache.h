@@ -4,11 +4,12 @@
  *
  * A line keeps its slot while it is resident, and recency is a time stamp per slot. A hit under the default policy is
  * then a single store, and `hints` finds the slot without a search. A stale hint only fails the tag comparison, so
- * hints are never invalidated. An empty slot is all zeros, so a large cache costs only the pages that get used.
+ * hints are never invalidated. Beyond the hint, a set's digest (digest.h) spares reading all its slots.
+ * An empty slot is all zeros, so a large cache costs only the pages that get used.
  */
 #pragma once
 
-#include "sim/model/support.h"
+#include "sim/model/digest.h"
 
 enum cache_policy {
     CACHE_LRU,
@@ -34,7 +35,7 @@ enum {
     LINE_FLAG_BITS = 6,       /* as many as a usual line's offset has, which saves a shift */
 };
 
-enum { CACHE_HINTS = 4096, CACHE_WAY_BITS = 16, CACHE_MAX_WAYS = 1 << CACHE_WAY_BITS, CACHE_MASK_WAYS = 64 };
+enum { CACHE_HINTS = 4096, CACHE_WAY_BITS = 16, CACHE_MAX_WAYS = 1 << CACHE_WAY_BITS, CACHE_MAX_PLRU_WAYS = 64 };
 
 struct cache_shape {
     uint32_t sets, ways;
@@ -47,14 +48,21 @@ struct cache_slot {
     uint64_t tag;
     uint64_t stamp;    /* the clock at the last use, or what the policy keeps in its place */
     uint64_t ready_fs; /* when its data arrives */
-    uint32_t parent;   /* the offset of its slot in the next level */
+    union {
+        uint32_t parent;        /* the offset of its slot in the next level */
+        uint32_t dirty_sectors; /* in a GPU's cache, a bit for each */
+    };
     union {
         uint32_t holders;     /* how many caches of the level before hold it */
         uint32_t translation; /* in the first level: the offset of its page's slot in the TLB, as last seen */
+        uint32_t valid_sectors;
     };
 };
 
 struct cache {
+    struct cache_slot no_slot; /* what an offset of 0 leads to */
+    struct digest *digests;    /* by set; NULL if sets are too wide for them */
+    bool keeps_order;          /* in the digests, in place of stamps and hints */
     uint64_t *clock;
     uint64_t set_mask; /* 0 unless the number of sets is a power of two */
     struct cache_shape shape;
@@ -66,8 +74,8 @@ struct cache {
     _Alignas(64) struct cache_slot slots[];
 };
 
-/* Caches may share a clock. */
-struct cache *cache_new(struct cache_shape shape, uint64_t *clock);
+/* Caches may share a clock. One with no `hints` is only used through these functions, which makes it faster. */
+struct cache *cache_new(struct cache_shape shape, uint64_t *clock, bool has_hints);
 void cache_free(struct cache *cache);
 
 const char *cache_policy_name(enum cache_policy policy);
@@ -99,24 +107,19 @@ SIM_INLINE uint64_t cache_line_in(const struct cache_slot *slot)
     return (slot->tag >> LINE_FLAG_BITS) - 1;
 }
 
-SIM_INLINE struct cache_slot *cache_set_of(struct cache *cache, uint64_t line)
+SIM_INLINE uint64_t cache_set_index(const struct cache *cache, uint64_t line)
 {
-    return cache->slots +
-           (SIM_UNLIKELY(!cache->set_mask) ? line % cache->shape.sets : line & cache->set_mask) * cache->shape.ways;
+    return SIM_UNLIKELY(!cache->set_mask) ? line % cache->shape.sets : line & cache->set_mask;
 }
 
-/* Which way holds a line is anybody's guess, so a loop that stopped there would be mispredicted. */
-SIM_INLINE struct cache_slot *cache_search(struct cache_slot *set, uint32_t ways, uint64_t tag)
+SIM_INLINE struct cache_slot *cache_set_of(struct cache *cache, uint64_t line)
 {
-    uint64_t found = 0;
-#pragma GCC unroll 16
-    for (uint32_t way = ways; way-- > 0;) {
-        if (ways <= CACHE_MASK_WAYS)
-            found = 2 * found + ((set[way].tag ^ tag) < 1 << LINE_FLAG_BITS);
-        else if ((set[way].tag ^ tag) < 1 << LINE_FLAG_BITS)
-            return &set[way];
-    }
-    return found ? set + __builtin_ctzll(found) : NULL;
+    return cache->slots + cache_set_index(cache, line) * cache->shape.ways;
+}
+
+SIM_INLINE bool cache_slot_holds(const struct cache_slot *slot, uint64_t line)
+{
+    return (slot->tag ^ cache_tag(line)) < 1 << LINE_FLAG_BITS;
 }
 
 /* The way rides in the low bits of its stamp, which makes the search free of branches. */
@@ -129,61 +132,67 @@ SIM_INLINE uint32_t cache_oldest_way(const struct cache_slot *set, uint32_t ways
     return oldest & (CACHE_MAX_WAYS - 1);
 }
 
-enum { CACHE_USUAL_WAYS = 8 }; /* gets loops of its own, as does twice that */
+/* Where a line is or would go. Working this out once saves most of the cost of a miss. */
+struct cache_place {
+    struct cache *cache;
+    struct cache_slot *set;
+    struct digest *digest; /* meaningless if the cache has none */
+    uint64_t line;
+};
 
-/* NULL if the line is not there. */
-SIM_INLINE struct cache_slot *cache_search_set(struct cache *cache, uint64_t line)
+SIM_INLINE struct cache_place cache_place_of(struct cache *cache, uint64_t line)
 {
-    struct cache_slot *set = cache_set_of(cache, line);
-    if (cache->shape.ways == CACHE_USUAL_WAYS)
-        return cache_search(set, CACHE_USUAL_WAYS, cache_tag(line));
-    if (cache->shape.ways == 2 * CACHE_USUAL_WAYS)
-        return cache_search(set, 2 * CACHE_USUAL_WAYS, cache_tag(line));
-    return cache_search(set, cache->shape.ways, cache_tag(line));
+    uint64_t index = cache_set_index(cache, line);
+    return (struct cache_place){cache, cache->slots + index * cache->shape.ways,
+                                (struct digest *)((uintptr_t)cache->digests + index * sizeof(struct digest)), line};
 }
 
-/* The same, but tries the hint first. */
-SIM_INLINE struct cache_slot *cache_find(struct cache *cache, uint64_t line)
+/* These three need a digest. NULL if the line is not there. */
+SIM_INLINE struct cache_slot *cache_search(struct cache_place place)
 {
-    struct cache_slot *slot = cache_slot_at(cache, cache->hints[line % CACHE_HINTS]);
-    return cache_search(slot, 1, cache_tag(line)) ? slot : cache_search_set(cache, line);
+    for (unsigned ways = digest_candidates(place.digest, place.line); ways; ways &= ways - 1)
+        if (cache_slot_holds(&place.set[__builtin_ctz(ways)], place.line))
+            return &place.set[__builtin_ctz(ways)];
+    return NULL;
 }
 
-/* The slot of the line's set with the lowest stamp, so an empty one if there is any. */
-SIM_INLINE struct cache_slot *cache_oldest(struct cache *cache, uint64_t line)
+SIM_INLINE struct cache_slot *cache_last_in_order(struct cache_place place)
 {
-    struct cache_slot *set = cache_set_of(cache, line);
-    return set + (cache->shape.ways == CACHE_USUAL_WAYS ? cache_oldest_way(set, CACHE_USUAL_WAYS)
-                                                        : cache_oldest_way(set, cache->shape.ways));
+    return place.set + digest_way_at(place.digest, place.cache->shape.ways - 1);
 }
 
-void cache_touch_by_policy(struct cache *cache, struct cache_slot *slot);
-struct cache_slot *cache_victim_by_policy(struct cache *cache, struct cache_slot *set);
+SIM_INLINE void cache_touch_in_order(struct cache_place place, struct cache_slot *slot)
+{
+    digest_promote(place.digest, (unsigned)(slot - place.set));
+}
+
+SIM_INLINE void cache_touch_by_stamp(struct cache_place place, struct cache_slot *slot)
+{
+    place.cache->hints[place.line % CACHE_HINTS] = cache_offset_of(place.cache, slot);
+    slot->stamp = ++*place.cache->clock;
+}
+
+/* The slot with the lowest stamp, so an empty one if there is any. */
+SIM_INLINE struct cache_slot *cache_oldest(struct cache_place place)
+{
+    enum { USUAL_WAYS = 8 }; /* gets a loop of its own */
+    uint32_t ways = place.cache->shape.ways;
+    return place.set +
+           (ways == USUAL_WAYS ? cache_oldest_way(place.set, USUAL_WAYS) : cache_oldest_way(place.set, ways));
+}
+
+/* ---- For any cache */
+
+struct cache_slot *cache_lookup(struct cache *cache, uint64_t line);
 
 /* Records a hit. */
-SIM_INLINE void cache_touch(struct cache *cache, struct cache_slot *slot)
-{
-    cache->hints[cache_line_in(slot) % CACHE_HINTS] = cache_offset_of(cache, slot);
-    if (SIM_UNLIKELY(!cache->hits_only_stamp))
-        cache_touch_by_policy(cache, slot);
-    else
-        slot->stamp = ++*cache->clock;
-}
+void cache_touch(struct cache *cache, struct cache_slot *slot);
 
 /* The slot that `line` should take: an empty one if its set has any. The caller disposes of what is there. */
-SIM_INLINE struct cache_slot *cache_victim(struct cache *cache, uint64_t line)
-{
-    struct cache_slot *oldest = cache_oldest(cache, line);
-    bool by_policy = SIM_UNLIKELY(cache->shape.policy != CACHE_LRU) && oldest->tag;
-    return by_policy ? cache_victim_by_policy(cache, cache_set_of(cache, line)) : oldest;
-}
+struct cache_slot *cache_victim(struct cache *cache, uint64_t line);
 
-SIM_INLINE void cache_fill(struct cache *cache, struct cache_slot *slot, uint64_t line, unsigned flags)
-{
-    /* Every policy's least stamp for a resident line is 1. The touch then makes it a newly inserted one. */
-    *slot = (struct cache_slot){.tag = cache_tag(line) | flags, .stamp = 1};
-    cache_touch(cache, slot);
-}
+void cache_fill(struct cache *cache, struct cache_slot *slot, uint64_t line, unsigned flags);
+void cache_drop(struct cache *cache, struct cache_slot *slot);
 
 /* Touches the line or, on a miss, puts it in its victim's place. */
 struct cache_slot *cache_access(struct cache *cache, uint64_t line, bool *hit);

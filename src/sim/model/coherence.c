@@ -140,7 +140,7 @@ static bool recall(struct request *request, struct hierarchy_node *list, const s
     uint64_t start_fs = request->now_fs, slowest_fs = start_fs;
     bool found = false;
     for (struct hierarchy_node *node = list; node; node = node->sibling) {
-        struct cache_slot *slot = node == except ? NULL : cache_find(node->cache, line);
+        struct cache_slot *slot = node == except ? NULL : cache_lookup(node->cache, line);
         if (!slot)
             continue;
         found = true;
@@ -157,7 +157,7 @@ static bool recall(struct request *request, struct hierarchy_node *list, const s
         counts_of(node, request)->invalidations += how == RECALL_INVALIDATE;
         if (node->parent)
             parent_slot(node, slot)->holders--;
-        *slot = (struct cache_slot){0};
+        cache_drop(node->cache, slot);
     }
     request->now_fs = how == RECALL_EVICT ? start_fs : slowest_fs;
     return found;
@@ -221,7 +221,7 @@ SIM_INLINE void note_use(struct request *request, struct hierarchy_node *node, s
 /* Whether `node` can answer by itself. If not, `*slot` is its shared copy, or NULL. */
 SIM_INLINE bool look_up(struct request *request, struct hierarchy_node *node, struct cache_slot **slot)
 {
-    *slot = cache_find(node->cache, request->line);
+    *slot = cache_lookup(node->cache, request->line);
     bool hit = *slot ? !(request->exclusive && (*slot)->tag & LINE_SHARED) : node->config.perfect;
     request->reached |= 1U << node->level;
     request->result.source = (uint8_t)node->level;
@@ -287,11 +287,13 @@ static struct cache_slot *serve_miss(struct request *request, struct hierarchy_n
 
 static void prefetch(struct hierarchy_port *port, struct hierarchy_node *node, uint64_t line, uint64_t now_fs)
 {
-    if (cache_search_set(node->cache, line))
+    struct cache_place place = cache_place_of(node->cache, line);
+    if (port->is_plain ? cache_search(place) : cache_lookup(node->cache, line))
         return;
-    struct cache_slot *slot = NULL, *source = port->is_plain ? shortcut_find_third(node, line, false, &slot) : NULL;
-    if (source) {
-        shortcut_fill_second(port, node, source, slot, line, SIM_READ, now_fs, port->hierarchy->timed);
+    struct shortcut_source source = {0};
+    if (port->is_plain && shortcut_find_third(node, place, false, &source)) {
+        struct cache_slot *slot = source.victim;
+        shortcut_fill_second(port, node, place, &source, SIM_READ, now_fs, port->hierarchy->timed);
         slot->tag |= LINE_PREFETCHED | LINE_WATCHED;
         sim_footprint_mark(port->footprint, line, 1U << SIM_L3);
     } else {

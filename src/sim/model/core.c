@@ -14,7 +14,7 @@ struct core *core_new(struct hierarchy *hierarchy, const struct sim_parameters *
     core->clock = core->data->clock;
     core->window = core->oldest = SIM_NEW(uint64_t, config->window + CORE_WINDOW_SLACK);
     for (unsigned tlb = 0; tlb < SIM_TLB_COUNT; tlb++)
-        core->tlbs[tlb] = config->tlbs[tlb].sets ? cache_new(config->tlbs[tlb], core->clock) : NULL;
+        core->tlbs[tlb] = config->tlbs[tlb].sets ? cache_new(config->tlbs[tlb], core->clock, tlb != SIM_STLB) : NULL;
     core->predictor.type = config->predictor;
     return core;
 }
@@ -96,6 +96,25 @@ static unsigned kind_of(struct stream_access access)
     return access.kind & (STREAM_READ | STREAM_WRITE);
 }
 
+/*
+ * A program that misses every cache makes the simulator miss the host's, in its own tables. But the stream tells which
+ * addresses come next, so their entries can be on the way: first a set's digest, and then the slot that it points to.
+ */
+static void look_ahead(struct core *core)
+{
+    enum { FAR_WORDS = 24, NEAR_WORDS = 10, MOST_WORDS = 8 };
+    if (core->end - core->next <= FAR_WORDS)
+        return;
+    const uint64_t *word = core->next + FAR_WORDS - MOST_WORDS;
+    for (word = word > core->looked_ahead ? word : core->looked_ahead; word < core->next + FAR_WORDS; word++) {
+        if (*word >= core->entry_count)
+            hierarchy_expect(core->port, *word >> core->line_shift, false);
+        if (word[NEAR_WORDS - FAR_WORDS] >= core->entry_count)
+            hierarchy_expect(core->port, word[NEAR_WORDS - FAR_WORDS] >> core->line_shift, true);
+    }
+    core->looked_ahead = word;
+}
+
 /* An access that spans lines is one access of the first level, and at most one miss. */
 static struct hierarchy_result take_full_path(struct core *core, uint64_t line, uint64_t last, unsigned kind,
                                               uint64_t now_fs)
@@ -108,6 +127,8 @@ static struct hierarchy_result take_full_path(struct core *core, uint64_t line, 
         result.missed = next.missed;
         result = next.done_fs > result.done_fs ? next : result;
     }
+    if (result.missed >> SIM_L2)
+        look_ahead(core);
     return result;
 }
 
@@ -235,6 +256,7 @@ void core_run_elements(struct core *core, struct block *block, const struct stre
     uint64_t addresses[SIM_DIRECTIONS] = {run->read_address, run->write_address};
     struct stream_access access = {.size = run->size, .instruction = block->source->instruction_count - 1};
     core->last_block = block;
+    core->next = core->end; /* the words that it ran last may be gone */
     uint64_t start_fs = core->retire_fs;
     for (uint64_t left = run->count, taken = 0; left > 0; left -= taken) {
         taken = left;

@@ -37,6 +37,7 @@ struct core {
     struct cache *code, *data;
     uint64_t *clock;
 
+    const uint64_t *looked_ahead; /* to where in the stream */
     uint64_t *window;
     struct hierarchy_port *port;
     const struct sim_core_config *config;

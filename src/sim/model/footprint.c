@@ -56,6 +56,13 @@ void sim_footprint_add(struct sim_footprint *footprint, uint64_t line, unsigned 
     *levels |= level_bits;
 }
 
+void sim_footprint_expect(const struct sim_footprint *footprint, uint64_t line)
+{
+    const uint8_t *levels = probe(footprint, line / SIM_REGION_LINES)->levels;
+    if (levels)
+        __builtin_prefetch(levels + line % SIM_REGION_LINES);
+}
+
 void sim_footprint_merge(struct sim_footprint *into, const struct sim_footprint *from)
 {
     for (const struct sim_region *region = from->regions; region < from->regions + from->capacity; region++)

@@ -30,5 +30,8 @@ SIM_INLINE void sim_footprint_mark(struct sim_footprint *footprint, uint64_t lin
         sim_footprint_add(footprint, line, level_bits);
 }
 
+/* Has the host fetch what marking the line will need. */
+void sim_footprint_expect(const struct sim_footprint *footprint, uint64_t line);
+
 void sim_footprint_merge(struct sim_footprint *into, const struct sim_footprint *from);
 uint64_t sim_footprint_lines(const struct sim_footprint *footprint, enum sim_level level);

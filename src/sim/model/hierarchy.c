@@ -62,7 +62,7 @@ static struct hierarchy_node *node_for(struct hierarchy_port *port, enum sim_lev
     struct hierarchy_node *node = *place = SIM_NEW(struct hierarchy_node, 1);
     node->level = level;
     node->config = parameters->cores[first_core].caches[level];
-    node->cache = cache_new(node->config.shape, &hierarchy->clock);
+    node->cache = cache_new(node->config.shape, &hierarchy->clock, level <= SIM_L1D);
     node->cache->is_first_level = level <= SIM_L1D;
     node->owner = parameters->shared_cores[level] == 1 ? port : NULL;
     node->fill_flags = must_see_hits(node, parameters) ? LINE_WATCHED : 0;
@@ -86,8 +86,9 @@ static bool is_plain(const struct hierarchy_port *port)
     const struct sim_parameters *parameters = port->hierarchy->parameters;
     const struct hierarchy_node *first = port->first[SIM_L1D];
     for (const struct hierarchy_node *node = first; node; node = node->parent)
-        if (node->config.shape.policy != CACHE_LRU || node->config.write_through || node->config.perfect ||
-            (node->prefetcher && node->level != SIM_L2) || (!node->owner && node->level <= SIM_L2))
+        if (node->config.shape.policy != CACHE_LRU || !node->cache->digests || node->config.write_through ||
+            node->config.perfect || (node->prefetcher && node->level != SIM_L2) ||
+            (!node->owner && node->level <= SIM_L2))
             return false;
     return first->parent && !first->fill_flags && parameters->grants_exclusive && !parameters->traced_levels;
 }
@@ -138,5 +139,24 @@ void hierarchy_start_counting(struct hierarchy *hierarchy, uint64_t now_fs)
         watch_every_line(port->caches[SIM_L1D]);
         if (port->first[SIM_L1D]->parent)
             watch_every_line(port->first[SIM_L1D]->parent->cache);
+    }
+}
+
+void hierarchy_expect(struct hierarchy_port *port, uint64_t line, bool soon)
+{
+    if (!soon)
+        sim_footprint_expect(port->footprint, line);
+    for (const struct hierarchy_node *node = port->first[SIM_L1D]->parent; node && node->cache->keeps_order;
+         node = node->parent) {
+        struct cache_place place = cache_place_of(node->cache, line);
+        if (!soon) {
+            __builtin_prefetch(place.digest);
+            continue;
+        }
+        unsigned ways = digest_candidates(place.digest, line);
+        const struct cache_slot *slot = ways ? place.set + __builtin_ctz(ways) : cache_last_in_order(place);
+        __builtin_prefetch(slot);
+        if (node->parent && !ways)
+            __builtin_prefetch(cache_slot_at(node->parent->cache, slot->parent));
     }
 }

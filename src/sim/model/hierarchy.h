@@ -55,3 +55,6 @@ void hierarchy_start_counting(struct hierarchy *hierarchy, uint64_t now_fs);
  * misses of the first level, because only it sees the hits, and knows that two lines were one access.
  */
 struct hierarchy_result hierarchy_access(struct hierarchy_port *port, uint64_t line, unsigned kind, uint64_t now_fs);
+
+/* Changes nothing, but has the host fetch what an access to the line will need: at first, and when it is `soon`. */
+void hierarchy_expect(struct hierarchy_port *port, uint64_t line, bool soon);

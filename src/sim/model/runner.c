@@ -88,7 +88,7 @@ void runner_run(struct runner *runner, struct core *core, struct runner_slice *s
                                   : 1 + (sim_max(slice->until_fs, core->dispatch_fs) - core->dispatch_fs) / cycle_fs;
     int64_t allowed = core->instructions = (int64_t)sim_min(slice->instructions, limit);
     const uint64_t *oldest = core->oldest;
-    core->next = slice->next;
+    core->next = core->looked_ahead = slice->next;
     core->end = slice->next + sim_min(slice->end - slice->next, MAX_WORDS_PER_TALLY);
     core->until_fs = slice->until_fs;
     core->charged_fs = core->retire_fs;

@@ -1,21 +1,15 @@
 /*
  * The commonest misses of a plain machine, in a third of the instructions that coherence.c needs for them.
  *
- * A plain machine has private first and second levels, LRU, write-back and MESI, and traces nothing. The shortcut
- * serves a line from the second or third level when no other cache has to give anything up. It decides that before it
- * changes anything, so otherwise the full path can start afresh. Both must have exactly the same effect, and a test
- * holds them against each other.
+ * A plain machine has private first and second levels, LRU with at most 16 ways, write-back and MESI, and traces
+ * nothing. The shortcut serves a line from the second or third level when no other cache has to give anything up. It
+ * decides that before it changes anything, so otherwise the full path can start afresh. Both must have exactly the same
+ * effect, and a test holds them against each other.
  */
 #pragma once
 
 #include "sim/model/footprint.h"
 #include "sim/model/hierarchy_node.h"
-
-SIM_INLINE void shortcut_touch(struct cache *cache, struct cache_slot *slot, uint64_t line)
-{
-    cache->hints[line % CACHE_HINTS] = cache_offset_of(cache, slot);
-    slot->stamp = ++*cache->clock;
-}
 
 /* Empties a slot that no nearer cache depends on, and returns the time after any wait for a write buffer. */
 SIM_INLINE uint64_t shortcut_evict(struct hierarchy_port *port, struct hierarchy_node *node, enum sim_level level,
@@ -35,36 +29,44 @@ SIM_INLINE uint64_t shortcut_evict(struct hierarchy_port *port, struct hierarchy
     return now_fs;
 }
 
-/* The third level's slot of a line that the second may simply take into `*victim`, or NULL. */
-SIM_INLINE struct cache_slot *shortcut_find_third(struct hierarchy_node *second, uint64_t line, bool exclusive,
-                                                  struct cache_slot **victim)
+struct shortcut_source {
+    struct cache_place place; /* in the third level */
+    struct cache_slot *slot;
+    struct cache_slot *victim; /* in the second */
+};
+
+/* Whether the second level may simply take the line from the third. */
+SIM_INLINE bool shortcut_find_third(struct hierarchy_node *second, struct cache_place place, bool exclusive,
+                                    struct shortcut_source *source)
 {
     if (!second->parent)
-        return NULL;
-    struct cache_slot *source = cache_search_set(second->parent->cache, line);
-    if (!source || (exclusive && source->tag & LINE_SHARED) ||
-        (source->holders && (exclusive || source->tag & LINE_OWNED)))
-        return NULL;
-    *victim = cache_oldest(second->cache, line);
-    return (*victim)->holders ? NULL : source;
+        return false;
+    source->place = cache_place_of(second->parent->cache, place.line);
+    const struct cache_slot *slot = source->slot = cache_search(source->place);
+    if (!slot || (exclusive && slot->tag & LINE_SHARED) || (slot->holders && (exclusive || slot->tag & LINE_OWNED)))
+        return false;
+    source->victim = cache_last_in_order(place);
+    return source->victim->holders == 0;
 }
 
 SIM_INLINE uint64_t shortcut_fill_second(struct hierarchy_port *port, struct hierarchy_node *second,
-                                         struct cache_slot *source, struct cache_slot *slot, uint64_t line,
+                                         struct cache_place place, const struct shortcut_source *source,
                                          unsigned direction, uint64_t now_fs, bool timed)
 {
-    struct hierarchy_node *third = second->parent;
+    const struct sim_cache_config *third = &second->parent->config;
+    struct cache_slot *below = source->slot, *slot = source->victim;
     port->counts.levels[SIM_L3].accesses[direction]++;
-    source->stamp = ++*third->cache->clock;
-    bool writable = !(source->tag & LINE_SHARED) && source->holders == 0;
-    source->holders++;
-    source->tag = (source->tag & ~(uint64_t)LINE_OWNED) | (writable ? LINE_OWNED : 0);
+    cache_touch_in_order(source->place, below);
+    bool writable = !(below->tag & LINE_SHARED) && below->holders == 0;
+    below->holders++;
+    below->tag = (below->tag & ~(uint64_t)LINE_OWNED) | (writable ? LINE_OWNED : 0);
     if (timed)
-        now_fs = sim_max(now_fs + (direction ? third->config.write_fs : third->config.read_fs), source->ready_fs);
+        now_fs = sim_max(now_fs + (direction ? third->write_fs : third->read_fs), below->ready_fs);
     now_fs = shortcut_evict(port, second, SIM_L2, slot, now_fs, timed);
-    *slot = (struct cache_slot){cache_tag(line) | LINE_CLEAN | (writable ? 0 : LINE_SHARED), 0, timed ? now_fs : 0,
-                                cache_offset_of(third->cache, source)};
-    shortcut_touch(second->cache, slot, line);
+    *slot = (struct cache_slot){cache_tag(place.line) | LINE_CLEAN | (writable ? 0 : LINE_SHARED), 0,
+                                timed ? now_fs : 0, .parent = cache_offset_of(source->place.cache, below)};
+    digest_set(place.digest, (unsigned)(slot - place.set), place.line);
+    cache_touch_in_order(place, slot);
     return now_fs;
 }
 
@@ -77,30 +79,34 @@ SIM_INLINE bool shortcut_access(struct hierarchy_port *port, uint64_t line, unsi
     unsigned direction = kind == HIERARCHY_WRITE ? SIM_WRITE : SIM_READ;
     bool exclusive = kind & HIERARCHY_WRITE;
     uint64_t issue_fs = now_fs;
-    struct cache_slot *slot = cache_search_set(cache, line);
+    struct cache_place near = cache_place_of(cache, line);
+    struct cache_slot *slot = cache_search(near);
     if (slot) {
         if (slot->tag & (LINE_WATCHED | (exclusive ? LINE_SHARED : 0)))
             return false;
         slot->tag &= exclusive ? ~(uint64_t)LINE_CLEAN : UINT64_MAX;
-        shortcut_touch(cache, slot, line);
+        cache_touch_by_stamp(near, slot);
         now_fs += direction ? first->config.write_fs : first->config.read_fs;
         *result = (struct hierarchy_result){sim_max(now_fs, slot->ready_fs), cache_offset_of(cache, slot), 0, SIM_L1D};
         return true;
     }
 
-    struct cache_slot *below = cache_find(second->cache, line), *source = NULL;
+    struct cache_place next = cache_place_of(second->cache, line);
+    struct cache_slot *below = cache_search(next);
+    struct shortcut_source source = {0};
+    bool misses_second = !below;
     if (below ? below->holders || (exclusive && below->tag & LINE_SHARED)
-              : !(source = shortcut_find_third(second, line, exclusive, &below)))
+              : !shortcut_find_third(second, next, exclusive, &source))
         return false;
 
     bool trains = false;
     if (timed)
         now_fs = port->miss_start_fs = buffers_wait(&port->miss_buffers, now_fs + first->config.miss_fs);
     port->counts.levels[SIM_L2].accesses[direction]++;
-    if (source) {
+    if (misses_second) {
+        below = source.victim;
         port->counts.levels[SIM_L2].misses[direction]++;
-        now_fs =
-            shortcut_fill_second(port, second, source, below, line, direction, now_fs + second->config.miss_fs, timed);
+        now_fs = shortcut_fill_second(port, second, next, &source, direction, now_fs + second->config.miss_fs, timed);
         sim_footprint_mark(port->footprint, line, 1U << SIM_L1D | 1U << SIM_L2 | 1U << SIM_L3);
         trains = second->prefetcher;
     } else {
@@ -110,24 +116,25 @@ SIM_INLINE bool shortcut_access(struct hierarchy_port *port, uint64_t line, unsi
             below->tag &= ~(uint64_t)(LINE_PREFETCHED | LINE_WATCHED);
             sim_footprint_mark(port->footprint, line, 1U << SIM_L1D | 1U << SIM_L2);
         }
-        shortcut_touch(second->cache, below, line);
+        cache_touch_in_order(next, below);
         now_fs = sim_max(now_fs + (direction ? second->config.write_fs : second->config.read_fs), below->ready_fs);
     }
     uint64_t shared = below->tag & LINE_SHARED;
     below->holders = 1;
     below->tag = (below->tag & ~(uint64_t)LINE_OWNED) | (shared ? 0 : LINE_OWNED);
 
-    slot = cache_oldest(cache, line);
+    slot = cache_oldest(near);
+    digest_set(near.digest, (unsigned)(slot - near.set), line);
     now_fs = shortcut_evict(port, first, SIM_L1D, slot, now_fs, timed);
     *slot = (struct cache_slot){cache_tag(line) | shared | (exclusive ? 0 : LINE_CLEAN), 0, timed ? now_fs : 0,
-                                cache_offset_of(second->cache, below)};
-    shortcut_touch(cache, slot, line);
+                                .parent = cache_offset_of(second->cache, below)};
+    cache_touch_by_stamp(near, slot);
     if (timed)
         buffers_hold(&port->miss_buffers, now_fs);
     if (trains)
         hierarchy_train(port, second, line, issue_fs);
-    *result =
-        (struct hierarchy_result){now_fs, cache_offset_of(cache, slot),
-                                  source ? 1U << SIM_L1D | 1U << SIM_L2 : 1U << SIM_L1D, source ? SIM_L3 : SIM_L2};
+    *result = (struct hierarchy_result){now_fs, cache_offset_of(cache, slot),
+                                        misses_second ? 1U << SIM_L1D | 1U << SIM_L2 : 1U << SIM_L1D,
+                                        misses_second ? SIM_L3 : SIM_L2};
     return true;
 }

@@ -101,6 +101,7 @@ static const uint8_t *emit_helper(struct assembler *code, const struct target *t
 {
     const uint8_t *start = code->next;
     emit_transfer(code, target, true);
+    x86_emit(code, X86_STORE, REG_STREAM, CORE_FIELD(next));
     x86_emit(code, X86_LOAD, X86_RCX, x86_in(REG_ISSUE));
     x86_emit(code, X86_LOAD, X86_RDI, x86_in(REG_CORE));
     x86_constant(code, X86_RAX, (uintptr_t)helper);
