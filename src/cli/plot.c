@@ -203,11 +203,23 @@ static bool draw(struct session *session, json_t *options, const struct output_f
             error_set(err, "%s", problem->message));
 }
 
-static const struct output_format *check_options(json_t *options, struct error *err)
+static bool is_an_input(const char *output, char **inputs)
+{
+    struct stat written, read;
+    for (; *inputs && stat(output, &written) == 0; inputs++)
+        if (stat(*inputs, &read) == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+            return true;
+    return false;
+}
+
+static const struct output_format *check_options(json_t *options, char **operands, struct error *err)
 {
     const char *extension = strrchr(options_text(options, "output", ""), '.');
     if (!extension)
         error_format(err, "name the figure's file with -o, ending in .png, .svg, .pdf or .csv");
+    else if (is_an_input(options_text(options, "output", ""), operands))
+        error_format(err, "%s is an input, and would be lost; choose another name with -o",
+                     options_text(options, "output", ""));
     else if (!!options_given(options, "metric") + !!options_given(options, "figure") +
                  !!options_given(options, "favourite") >
              1)
@@ -219,7 +231,7 @@ static const struct output_format *check_options(json_t *options, struct error *
 
 static int run_plot(json_t *options, char **operands, struct error *err)
 {
-    const struct output_format *format = check_options(options, err);
+    const struct output_format *format = check_options(options, operands, err);
     uint64_t scale = DEFAULT_SCALE;
     if (!format || !options_number(options, "scale", 1, MAX_SCALE, &scale, err))
         return EXIT_USAGE;

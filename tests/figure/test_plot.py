@@ -88,6 +88,10 @@ class Plot(Case):
                 self.assertIn(done.returncode, (0, 1))
                 self.assertTrue(all(line.startswith("memlens: ") for line in done.stderr.splitlines()), done.stderr)
 
+    def test_an_input_is_never_the_output(self):
+        (self.dir / "counts.csv").write_text("200,,page-faults,1000,100.00,,\n")
+        self.assertIn("is an input", self.plot("counts.csv", "-o", "./counts.csv", status=2).stderr)
+
     def test_mistakes_are_named_and_leave_no_file(self):
         (self.dir / "cut.json").write_text('{"subplots":\n[')
         for args, status, part in (

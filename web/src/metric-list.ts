@@ -1,6 +1,6 @@
 // The searchable list of everything that can be plotted, and of the favourites.
 
-import { fill, h, type Icon, icon } from "./dom";
+import { type Choice, field, fill, h, type Icon, icon, select } from "./dom";
 import { favouriteEntry } from "./favourites";
 import { NATURAL_ORDER } from "./format";
 import { type Store, type Tab, Watch } from "./store";
@@ -19,6 +19,12 @@ const PICTURES: Record<SeriesInfo["layout"], Icon> = {
   stacked: "stacked",
   points: "scatter",
 };
+
+const DERIVATIVES: Choice[] = [
+  ["", "As suits each metric"],
+  ["0", "As recorded"],
+  ["1", "dy/dx"],
+];
 
 /** Runs with thousands of series stay quick: the search narrows them down. */
 const MAX_LISTED = 400;
@@ -53,7 +59,8 @@ function groups(contents: Contents): [heading: string, entries: Entry[]][] {
 export class MetricList {
   readonly search = h("input", { type: "search", placeholder: "Search metrics  /", ariaLabel: "Search metrics" });
   private readonly list = h("div", { className: "entries" });
-  readonly element = h("aside", { className: "metrics" }, this.search, this.list);
+  private readonly derivative = select("Values of new plots", DERIVATIVES, "", () => {});
+  readonly element = h("aside", { className: "metrics" }, this.search, field("New plots", this.derivative), this.list);
   private readonly watch = new Watch();
   private readonly runWatch = new Watch();
 
@@ -99,7 +106,14 @@ export class MetricList {
   }
 
   private entry({ name, meaning, picture, subplot }: Entry): HTMLElement {
-    const onclick = () => this.add({ ...subplot, run: this.store.state.run });
+    const onclick = () => {
+      const chosen = this.derivative.value;
+      this.add({
+        ...subplot,
+        run: this.store.state.run,
+        derivative: chosen && !subplot.type ? Number(chosen) : undefined,
+      });
+    };
     const parts = [icon(picture), h("b", {}, name), h("small", {}, meaning)];
     return h("li", {}, h("button", { className: "entry", title: `${name}: ${meaning}`, onclick }, ...parts));
   }
@@ -107,6 +121,7 @@ export class MetricList {
   private onKey(event: KeyboardEvent): void {
     const stops = [this.search, ...this.list.querySelectorAll<HTMLElement>(".entry")];
     const at = stops.indexOf(event.target as HTMLElement);
+    if (at < 0) return;
     if (event.key === "ArrowDown") stops[at + 1]?.focus();
     else if (event.key === "ArrowUp") stops[at - 1]?.focus();
     else if (event.key === "Enter" && at === 0) stops[1]?.click();

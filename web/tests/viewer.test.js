@@ -122,6 +122,9 @@ test("plot three metrics, zoom, save a favourite, export, and find the line with
   assert.deepEqual(titles(favourite), titles(three));
   assertShows(favourite, 0, end);
 
+  await page.getByLabel("Values of new plots").selectOption("0");
+  assert.equal(titles(await plot(page, "globalInsn")).at(-1), "globalInsn");
+
   const latency = EXPECTED.line_stats.columns.indexOf("latency");
   const lines = Object.entries(EXPECTED.line_stats.by_source_line).filter(([key]) => key.startsWith("1:"));
   const [worst] = lines.sort(([, a], [, b]) => b.sum[latency] - a.sum[latency])[0];
