@@ -28,11 +28,11 @@ static const struct core_family FAMILIES[] = {
 };
 
 enum {
-    DRAM_LATENCY_NS = 85,
+    DRAM_LATENCY_NS = 95,
     DRAM_GB_PER_S_PER_CONTROLLER = 20,
     CORES_PER_CONTROLLER = 8,
     PAGE_WALK_CYCLES = 30,
-    NESTED_PAGE_WALK_CYCLES = 90,
+    NESTED_PAGE_WALK_CYCLES = 200,
     MAX_CACHE_FOLDERS = 8,
 };
 
@@ -88,7 +88,7 @@ static void read_caches(const char *cpu_folder, unsigned threads_per_core, struc
 /* Times a chain of multiplications, each three cycles long. The fastest round is the one that nothing disturbed. */
 static double measure_gigahertz(void)
 {
-    enum { ROUNDS = 100, MULTIPLICATIONS = 30000, CYCLES_EACH = 3 };
+    enum { ROUNDS = 1000, MULTIPLICATIONS = 30000, CYCLES_EACH = 3 };
     double least_ns = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
         struct timespec start, stop;
@@ -102,12 +102,23 @@ static double measure_gigahertz(void)
     return MULTIPLICATIONS * CYCLES_EACH / least_ns;
 }
 
-/* A virtual machine tells only the base clock, which can be a third below the real one. */
-static unsigned megahertz(const char *cpu_folder)
+/*
+ * A virtual machine tells only the base clock, which can be a third below the real one. A measurement varies, so the
+ * first is kept for each host: simulations must repeat.
+ */
+static unsigned measured_megahertz(struct processor processor)
 {
-    enum { ROUNDED_TO = 250 };
-    unsigned khz = read_number(cpu_folder, "cpu0/cpufreq/cpuinfo_max_freq");
-    return khz ? khz / 1000 : ROUNDED_TO * (unsigned)fmax(1, round(measure_gigahertz() * 1000 / ROUNDED_TO));
+    enum { ROUNDED_TO = 50 };
+    g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "memlens", NULL);
+    g_autofree char *name = g_strdup_printf("mhz-%s-%u-%u", g_get_host_name(), processor.family, processor.model);
+    unsigned mhz = read_number(folder, name);
+    if (mhz)
+        return mhz;
+    mhz = ROUNDED_TO * (unsigned)fmax(1, round(measure_gigahertz() * 1000 / ROUNDED_TO));
+    g_autofree char *path = g_build_filename(folder, name, NULL), *text = g_strdup_printf("%u\n", mhz);
+    if (g_mkdir_with_parents(folder, 0700) == 0)
+        g_file_set_contents(path, text, -1, NULL);
+    return mhz;
 }
 
 static const struct core_family *family_of(struct processor processor, unsigned l1d_kib)
@@ -154,7 +165,7 @@ char *sim_host_config(const char *cpu_folder, struct error *err)
     }
     struct processor processor = processor_identify();
     const struct core_family *family = family_of(processor, caches[SIM_L1D].kib);
-    unsigned mhz = megahertz(cpu_folder);
+    unsigned mhz = read_number(cpu_folder, "cpu0/cpufreq/cpuinfo_max_freq") / 1000 ?: measured_megahertz(processor);
 
     GString *text = g_string_new(NULL);
     g_string_append_printf(

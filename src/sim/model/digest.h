@@ -19,20 +19,21 @@ struct digest {
 };
 
 /* Never 0, which ways that were never used have. */
-SIM_INLINE uint16_t digest_hash(uint64_t line)
+SIM_INLINE uint32_t digest_hash(uint64_t line)
 {
-    return (uint16_t)(line * SIM_HASH_FACTOR >> 48) | 1;
+    return (uint32_t)(line * SIM_HASH_FACTOR >> 48) | 1;
 }
 
 SIM_INLINE void digest_set(struct digest *digest, unsigned way, uint64_t line)
 {
-    digest->hashes[way] = digest_hash(line);
+    digest->hashes[way] = (uint16_t)digest_hash(line);
 }
 
 /* A bit for each way that may hold the line. */
 SIM_INLINE unsigned digest_candidates(const struct digest *digest, uint64_t line)
 {
-    const __m128i *hashes = (const __m128i *)digest->hashes, wanted = _mm_set1_epi16((short)digest_hash(line));
+    const __m128i *hashes = (const __m128i *)digest->hashes,
+                  wanted = _mm_set1_epi32((int)(digest_hash(line) * 0x10001));
     return (unsigned)_mm_movemask_epi8(
         _mm_packs_epi16(_mm_cmpeq_epi16(hashes[0], wanted), _mm_cmpeq_epi16(hashes[1], wanted)));
 }
