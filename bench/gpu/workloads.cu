@@ -1,4 +1,5 @@
-/* Usage: workloads once|time NAME... With "time", prints the best of five warm runs in milliseconds, and a checksum. */
+/* Usage: workloads once|time|sustain NAME... Prints milliseconds and a checksum: with "time" the best of five warm
+ * runs, and with "sustain" their mean. */
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -63,7 +64,8 @@ static bool launch(const char *name, float *a, const float *b, const float *c)
 
 int main(int argc, char **argv)
 {
-    bool timed = argc > 1 && !strcmp(argv[1], "time");
+    bool sustained = argc > 1 && !strcmp(argv[1], "sustain");
+    bool timed = sustained || (argc > 1 && !strcmp(argv[1], "time"));
     std::vector<float> host(ELEMENTS);
     for (unsigned i = 0; i < ELEMENTS; i++)
         host[i] = (float)(i * 2654435761u >> 20) / 4096;
@@ -73,7 +75,7 @@ int main(int argc, char **argv)
         cudaMemcpy(array, host.data(), ELEMENTS * sizeof(float), cudaMemcpyHostToDevice);
     }
     for (int i = 2; i < argc; i++) {
-        double best_ms = 1e30, checksum = 0;
+        double best_ms = 1e30, mean_ms = 0, checksum = 0;
         /* Wall time to the end of a synchronisation, so that whatever a profiler queues behind the kernel counts. */
         for (unsigned repeat = 0; repeat <= (timed ? REPEATS : 0); repeat++) {
             auto start = std::chrono::steady_clock::now();
@@ -83,10 +85,11 @@ int main(int argc, char **argv)
             }
             std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
             best_ms = repeat && elapsed.count() < best_ms ? elapsed.count() : best_ms;
+            mean_ms += repeat ? elapsed.count() / REPEATS : 0;
         }
         cudaMemcpy(host.data(), arrays[0], N * N * sizeof(float), cudaMemcpyDeviceToHost);
         for (unsigned j = 0; j < N * N; j++)
             checksum += host[j];
-        printf("%s %.4f %a\n", argv[i], timed ? best_ms : 0, checksum);
+        printf("%s %.4f %a\n", argv[i], timed && !sustained ? best_ms : mean_ms, checksum);
     }
 }

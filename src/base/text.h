@@ -1,6 +1,7 @@
 /* Text for people and for spreadsheets. Returned strings are the caller's, to g_free. */
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 
 /* Prints "memlens: ..." and a newline on stderr. */
@@ -26,3 +27,15 @@ char *text_shorten(const char *name, long width);
 
 /* Writes one CSV field. Text that a spreadsheet would run as a formula gets a leading apostrophe. */
 void text_write_csv(FILE *out, const char *text);
+
+/* Writes digits, with no NUL, and returns their end. For long listings, where printf would take most of the time. */
+static inline char *text_put_number(char *at, uint64_t number, unsigned base)
+{
+    char digits[20], *digit = digits;
+    do
+        *digit++ = "0123456789abcdef"[number % base];
+    while (number /= base);
+    while (digit > digits)
+        *at++ = *--digit;
+    return at;
+}

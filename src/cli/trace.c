@@ -5,6 +5,14 @@
 #include "cli/verb.h"
 #include "cpu/interpret/trace.h"
 #include "cpu/interpret/trace_print.h"
+#include "gpu/trace/print.h"
+#include "gpu/trace/reader.h"
+
+static bool is_gpu_trace(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return file && gpu_trace_recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
 
 static int run_trace(json_t *options, char **operands, struct error *err)
 {
@@ -12,8 +20,9 @@ static int run_trace(json_t *options, char **operands, struct error *err)
     if (!options_number(options, "top", 1, UINT64_MAX, &limit, err))
         return EXIT_USAGE;
     g_autofree char *beside = g_strconcat(operands[0], CPU_TRACE_SUFFIX, NULL);
-    return cpu_trace_print(access(beside, F_OK) == 0 ? beside : operands[0], limit, stdout, err) ? EXIT_SUCCESS
-                                                                                                 : EXIT_FAILURE;
+    const char *path = access(beside, F_OK) == 0 ? beside : operands[0];
+    return (is_gpu_trace(path) ? gpu_trace_print : cpu_trace_print)(path, limit, stdout, err) ? EXIT_SUCCESS
+                                                                                              : EXIT_FAILURE;
 }
 
 const struct verb trace_verb = {

@@ -11,6 +11,7 @@ enum memory_record_type {
     MEMORY_RECORD_UNPROBED,
     MEMORY_RECORD_LAUNCH,
     MEMORY_RECORD_SKIPPED,
+    MEMORY_RECORD_TRACE = MEMORY_RECORD_CUBIN + 32, /* a chunk: see gpu/trace/codec.h */
     MEMORY_RECORD_SLOT,
 };
 
@@ -58,7 +59,8 @@ struct memory_launch_record {
     uint64_t stream;
     uint64_t sectors, read_sectors, written_sectors; /* distinct */
     uint32_t code, losses;
-    uint32_t set_count, padding;
+    uint32_t set_count;
+    uint32_t trace_tag; /* see gpu/sass/trace_layout.h */
 };
 
 /* A selected launch that ran with no probes. Tail: why, to follow "because". */

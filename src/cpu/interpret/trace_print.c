@@ -14,27 +14,15 @@ struct printer {
     uint64_t last_instruction; /* that runs belong to */
 };
 
-/* printf would take most of the time. */
-static char *put_number(char *at, uint64_t number, unsigned base)
-{
-    char digits[20], *digit = digits;
-    do
-        *digit++ = "0123456789abcdef"[number % base];
-    while (number /= base);
-    while (digit > digits)
-        *at++ = *--digit;
-    return at;
-}
-
 static void print_access(struct printer *printer, uint64_t instruction, uint64_t address, unsigned size, unsigned kind)
 {
     for (unsigned one = STREAM_READ; one <= STREAM_WRITE && printer->rows_left; one *= 2) {
         if (!(kind & one))
             continue;
         char row[128], *at = stpcpy(row, printer->thread);
-        at = put_number(stpcpy(at, "0x"), instruction, 16);
-        at = put_number(stpcpy(at, ",0x"), address, 16);
-        at = put_number(stpcpy(at, ","), size, 10);
+        at = text_put_number(stpcpy(at, "0x"), instruction, 16);
+        at = text_put_number(stpcpy(at, ",0x"), address, 16);
+        at = text_put_number(stpcpy(at, ","), size, 10);
         at = stpcpy(at, one == STREAM_READ ? ",read\n" : ",write\n");
         fwrite_unlocked(row, 1, (size_t)(at - row), printer->out);
         printer->rows_left--;

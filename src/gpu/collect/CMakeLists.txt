@@ -1,7 +1,10 @@
 if(HAVE_CUDA)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   file(GLOB rewriter CONFIGURE_DEPENDS ../sass/*.c)
-  memlens_add_guest(memlens-gpu ${sources} ${rewriter})
+  memlens_add_guest(memlens-gpu ${sources} ${rewriter} ../trace/codec.c)
+  find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
+  target_link_libraries(memlens-gpu PRIVATE ${ZSTD_ARCHIVE})
+  target_link_options(memlens-gpu PRIVATE -Wl,--exclude-libs,ALL)
   target_include_directories(memlens-gpu SYSTEM PRIVATE ${CUDA_INCLUDE_DIRS} shim)
 
   # The driver compiles the PTX for any GPU that has no cubin here.

@@ -77,6 +77,9 @@ uint32_t gpu_path_names(uint32_t path, uint32_t *names, uint32_t limit);
 
 uint32_t gpu_thread_id(void);
 
+/* Starts a thread that takes none of the program's signals. */
+bool gpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
 /* For a thread that the collector starts itself: its CUDA calls raise no callbacks from now on. */
 void gpu_claim_thread(void);
 

@@ -131,16 +131,22 @@ static void *drain_periodically(void *unused)
     return unused;
 }
 
-static void drainer_start(void)
+bool gpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     /* The program's signals must reach its own threads. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    sem_init(&drainer.stop, 0, 0);
-    drainer.running = pthread_create(&drainer.thread, NULL, drain_periodically, NULL) == 0;
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void drainer_start(void)
+{
+    sem_init(&drainer.stop, 0, 0);
+    drainer.running = gpu_start_thread(&drainer.thread, drain_periodically, NULL);
     if (!drainer.running)
         gpu_report("cannot start the thread that saves measurements while the program runs");
 }

@@ -5,6 +5,7 @@
 
 #include "gpu/memory/launch_series.h"
 #include "gpu/memory/memory.h"
+#include "gpu/memory/trace_output.h"
 #include "nvtx/ranges.h"
 
 /* A code as one process knows it. */
@@ -23,6 +24,7 @@ struct cubin_image {
 struct reading {
     struct memory memory;
     struct launch_series *series;
+    struct trace_output *trace; /* or NULL */
     int64_t launch_count;
     GHashTable *codes_by_content;
     GHashTable *skipped; /* "item reason" -> struct skipped */
@@ -42,6 +44,7 @@ static void free_code(void *data)
     struct code *code = data;
     g_free(code->slots);
     g_free(code->counters);
+    g_free(code->sites);
     g_ptr_array_unref(code->listings);
     g_ptr_array_unref(code->unprobed);
     g_free(code);
@@ -73,6 +76,7 @@ static struct code *new_code(struct memory *memory, const struct record *record,
         .slot_count = head->slot_count,
         .slots = g_memdup2(head + 1, slot_bytes),
         .counters = g_new0(uint64_t, (size_t)COUNTER_COUNT * head->slot_count),
+        .sites = g_new0(item_id, head->slot_count),
         .listings = g_ptr_array_new(),
         .unprobed = g_ptr_array_new(),
     };
@@ -245,6 +249,8 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
         total->sectors_missing |= (added & SET_OVERFLOWED) != 0;
     }
     store_launch(reading, stream, launch, loaded, &traffic);
+    trace_output_launch(reading->trace, stream, launch, code, loaded->last_counters,
+                        loaded->record->static_shared_bytes);
     launch_series_add(reading->series, &traffic, launch->sectors, memory_total(&reading->memory, RUN_TOTALS)->sectors);
 }
 
@@ -298,6 +304,8 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
         return read_launch(context, stream, record);
     case MEMORY_RECORD_SKIPPED:
         return read_skipped(context, stream, record);
+    case MEMORY_RECORD_TRACE:
+        return trace_output_chunk(((struct reading *)context)->trace, stream, record);
     case GPU_RECORD_WORK:
         return read_native_work(context, stream, record);
     default:
@@ -308,6 +316,7 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
 static void end_of_stream(struct gpu_stream *stream, void *context)
 {
     struct reading *reading = context;
+    trace_output_end_stream(reading->trace, stream);
     g_hash_table_remove_all(reading->cubins);
     g_hash_table_remove_all(reading->loaded);
 }
@@ -321,6 +330,7 @@ static void end(struct run *run, void *context)
         run_add_gap(run, skipped->item, skipped->count, "launches were not covered, because %s", skipped->reason);
     memory_store_totals(&reading->memory);
     memory_store_sites(&reading->memory);
+    trace_output_finish(reading->trace);
 }
 
 bool gpu_memory_interpret(const struct recording *recording, struct run *run, struct error *err)
@@ -340,6 +350,7 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
     struct reading reading = {
         .memory = {run, spaces, totals, totals_order, codes, listings_new(), uncounted},
         .series = launch_series_new(run, spaces),
+        .trace = trace_output_new(recording, run),
         .codes_by_content = codes_by_content,
         .skipped = skipped,
         .cubins = cubins,
@@ -350,6 +361,7 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
     bool ok =
         gpu_streams_read(recording, run, &(struct gpu_stream_visitor){read_record, end_of_stream, end}, &reading, err);
     launch_series_finish(reading.series);
+    trace_output_free(reading.trace);
     listings_free(reading.memory.listings);
     return ok;
 }

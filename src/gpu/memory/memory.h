@@ -20,6 +20,7 @@ struct code {
     size_t slot_count;
     struct probe_slot *slots;
     uint64_t *counters;  /* [counter][slot], added up over launches */
+    item_id *sites;      /* by slot, once they are stored */
     GPtrArray *listings; /* by probe_slot.function; an entry may be NULL */
     uint64_t launches;
     GPtrArray *unprobed; /* the mnemonics of accesses that have no probe */

@@ -1,13 +1,18 @@
 #include <string.h>
 
+#include "cpu/interpret/trace.h"
 #include "gpu/host/inject.h"
 #include "gpu/host/installation.h"
 #include "gpu/memory/memory.h"
+#include "gpu/memory/trace_output.h"
 #include "gpu/settings.h"
 
 static const struct option_spec memory_options[] = {
     {"spaces", 0, "LIST", "the memory to probe, of global, shared and local; all by default"},
     {"keep-occupancy", 0, NULL, "give probes no registers of their own; slower, but as many blocks run at once"},
+    {"trace", 0, NULL, "save every warp access in RUN" CPU_TRACE_SUFFIX ", which `memlens trace` prints"},
+    {"reuse", 0, NULL, "add the reuse distances of sectors and the miss-ratio curve"},
+    {"activity", 0, NULL, "add requests over time within kernels: by SM, by source line and by active lanes"},
     {0},
 };
 
@@ -32,6 +37,11 @@ static bool prepare(struct recording *recording, struct error *err)
     unsigned spaces;
     if (!memory_spaces(recording->options, &spaces, err))
         return false;
+    if (options_given(recording->options, "trace") && !cpu_trace_check(recording, err))
+        return false;
+    if (options_given(recording->options, "reuse") && !(spaces >> SPACE_GLOBAL & 1))
+        return error_set(err, "--reuse follows global memory, which --spaces leaves out");
+    gpu_pass_number(recording, GPU_ACCESS_TRACE_VARIABLE, trace_output_wanted(recording->options));
     gpu_pass_number(recording, GPU_SPACES_VARIABLE, spaces);
     gpu_pass_number(recording, GPU_KEEP_OCCUPANCY_VARIABLE, options_given(recording->options, "keep-occupancy"));
     return gpu_inject(recording, recording->native ? "gpu-memory-native" : "gpu-memory", err);

@@ -17,9 +17,11 @@ static size_t store_function(const struct memory *memory, const struct code *cod
         struct site site = {listing_add_site(listing, offset, memory->run, kernel), code,
                             listing_user_place(listing, offset), (uint32_t)offset};
         for (; slot < code->slot_count && code->slots[slot].function == function && code->slots[slot].offset == offset;
-             slot++)
+             slot++) {
+            code->sites[slot] = site.item;
             if (memory->spaces >> code->slots[slot].space & 1)
                 traffic_add_slot(&site.traffic, &code->slots[slot], &code->counters[slot], code->slot_count);
+        }
         traffic_store(&site.traffic, site.traffic.spaces, memory->run, site.item);
         if (site.traffic.spaces)
             g_array_append_val(sites, site);

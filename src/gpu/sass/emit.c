@@ -13,6 +13,7 @@
 #define F_PREDICATE_TABLE_HIGH FIELD(72, 5)
 #define F_PS3_IS_UNIFORM FIELD(67, 1)
 #define F_SPECIAL_REGISTER FIELD(72, 8)
+#define F_SHUFFLE_LAST_LANE FIELD(40, 13)
 #define F_VOTE_ANY FIELD(72, 1)
 #define F_MATCH_ANY FIELD(79, 1)
 #define F_REDUCE_OR FIELD(78, 1)
@@ -310,6 +311,28 @@ void emit_special(struct stream *s, unsigned d, enum special_register which)
     struct draft draft = draft_of(OP_S2R, FORM_IMMEDIATE_B, VARIABLE_LATENCY);
     writes(&draft, d, 1);
     set(&draft, F_SPECIAL_REGISTER, which);
+    schedule_instruction(s, &draft);
+}
+
+void emit_timer(struct stream *s, unsigned d, enum special_register half)
+{
+    enum { TIMER_LATENCY = 40 };
+    struct draft draft = draft_of(OP_CS2R, FORM_IMMEDIATE_B, FIXED_LATENCY);
+    writes(&draft, d, 1);
+    set(&draft, F_SPECIAL_REGISTER, half);
+    schedule_instruction(s, &draft);
+    schedule_delay(s, TIMER_LATENCY);
+}
+
+void emit_shuffle(struct stream *s, unsigned d, unsigned a, unsigned lane)
+{
+    enum { LAST_LANE = 31 };
+    struct draft draft = draft_of(OP_SHFL, FORM_IMMEDIATE_C, VARIABLE_LATENCY);
+    writes(&draft, d, 1);
+    reads(&draft, F_RA, a, 1);
+    reads(&draft, F_RB, lane, 1);
+    set(&draft, F_SHUFFLE_LAST_LANE, LAST_LANE);
+    set(&draft, F_PD, PT);
     schedule_instruction(s, &draft);
 }
 

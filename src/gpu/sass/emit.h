@@ -20,7 +20,17 @@ enum { LUT_A = 0xf0, LUT_B = 0xcc, LUT_C = 0xaa };
 
 enum comparison { IS_LESS = 1, IS_EQUAL, IS_AT_MOST, IS_GREATER, IS_UNEQUAL, IS_AT_LEAST, SIGNED = 8 };
 enum joiner { AND, OR };
-enum special_register { SR_LANE = 0x00, SR_BLOCK_X = 0x25, SR_LANES_BELOW = 0x39, SR_SM = 0x43 };
+enum special_register {
+    SR_LANE = 0x00,
+    SR_PLACE = 0x03,
+    SR_BLOCK_X = 0x25,
+    SR_BLOCK_Y,
+    SR_BLOCK_Z,
+    SR_LANES_BELOW = 0x39,
+    SR_SM = 0x43,
+    SR_TIMER_LOW = 0x52,
+    SR_TIMER_HIGH,
+};
 enum atomic_operation { ATOMIC_ADD = 0, ATOMIC_OR = 6 };
 enum queried_space { QUERY_GLOBAL = 0, QUERY_LOCAL = 1 };
 
@@ -64,6 +74,10 @@ void emit_save_predicates(struct stream *s, unsigned d, unsigned mask);
 void emit_restore_predicates(struct stream *s, unsigned a, unsigned mask);
 
 void emit_special(struct stream *s, unsigned d, enum special_register which);
+void emit_timer(struct stream *s, unsigned d, enum special_register half);
+
+/* d = the value of `a` in the lane that the register `lane` names, which must be active. */
+void emit_shuffle(struct stream *s, unsigned d, unsigned a, unsigned lane);
 
 /* d = the active lanes where `predicate` holds; any = whether there is one. RZ and PT drop a result. */
 void emit_vote(struct stream *s, unsigned d, unsigned any, unsigned predicate);

@@ -97,7 +97,13 @@ enum sass_form {
     FORM_UNIFORM_C,
 };
 
-enum memory_order { ORDER_WEAK = 0, ORDER_CONSTANT = 4, ORDER_STRONG_SM = 5, ORDER_STRONG_GPU = 7 };
+enum memory_order {
+    ORDER_WEAK = 0,
+    ORDER_CONSTANT = 4,
+    ORDER_STRONG_SM = 5,
+    ORDER_STRONG_GPU = 7,
+    ORDER_STRONG_SYSTEM = 10
+};
 
 enum opcode_trait {
     MOVABLE = 1 << 0,      /* works the same at any address, and no attribute of the cubin points at it */

@@ -101,5 +101,9 @@ struct probe_parameters {
     uint64_t copy_table; /* struct probe_copy_count[copy_table_size + COPY_TABLE_PROBES] */
     uint64_t copy_log;   /* struct probe_copy[copy_log_size] */
     uint32_t copy_table_size, copy_log_size;
-    uint32_t stamp, padding;
+    uint32_t stamp;
+
+    /* See trace_layout.h. The lane is 0 unless the launch is traced. */
+    uint32_t trace_lane;
+    uint64_t trace_ring, trace_control, trace_serial;
 };

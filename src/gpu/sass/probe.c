@@ -251,8 +251,8 @@ static void count_zero_filled(struct probe *probe, unsigned address)
     emit_jump_if_any(s, PT, none);
 }
 
-/* Takes all that the probe needs from the program's registers: see probe_global. */
-static void capture(struct probe *probe, unsigned guard)
+/* Takes all that the probe needs from the program's registers: see probe_global, or probe_trace. */
+static void capture(struct probe *probe, unsigned guard, bool for_trace)
 {
     struct stream *s = probe->hot;
     const struct access *access = probe->access;
@@ -280,7 +280,9 @@ static void capture(struct probe *probe, unsigned guard)
     unsigned high, low = compute_wide_address(probe, address, access->generic, &high);
     if (access->generic)
         restrict_to_space(probe, low, access->slot.space);
-    if (access->slot.space != SPACE_GLOBAL) {
+    if (for_trace)
+        emit_move(s, probe->b, REG(high));
+    if (for_trace || access->slot.space != SPACE_GLOBAL) {
         emit_move(s, probe->a, REG(low));
         return;
     }
@@ -332,6 +334,8 @@ bool probe_memory(struct program *program, const struct probe_plan *plan, struct
         enter(&probe, 0, PREDICATE_LATENCY);
         probe.access = &memory->accesses[0];
         probe.slot = first_slot;
+        if (plan->traces)
+            probe_trace_copy(&probe, &memory->copy, guard);
         probe_copy(&probe, &memory->copy, guard);
     } else {
         enter(&probe, sass_get(instruction, F_WAIT_MASK), reads_uniform(memory) ? PREDICATE_LATENCY : ALU_LATENCY);
@@ -339,7 +343,11 @@ bool probe_memory(struct program *program, const struct probe_plan *plan, struct
     for (unsigned i = 0; !memory->is_copy && i < memory->access_count; i++) {
         probe.access = &memory->accesses[i];
         probe.slot = first_slot + i;
-        capture(&probe, guard);
+        if (plan->traces) {
+            capture(&probe, guard, true);
+            probe_trace(&probe);
+        }
+        capture(&probe, guard, false);
         if (original_first)
             emit_original(&probe, instruction, moved);
         analyse(&probe);

@@ -20,7 +20,7 @@ enum { SCRATCH_PAIRS = 4, SPILL_BYTES = 48 };
 /* The same for all probes of a kernel. */
 struct probe_plan {
     struct survey survey;
-    bool spills;
+    bool spills, traces;
     unsigned first_register; /* of the probes' own */
     unsigned accumulators;
     unsigned uniform;    /* a free uniform register, or URZ */
@@ -100,3 +100,7 @@ void probe_shared(struct probe *probe);
 void probe_local(struct probe *probe);
 
 void probe_copy(struct probe *probe, const struct copy *copy, unsigned uniform_guard);
+
+/* probe_trace.c. The first finds the whole address in a, and for global memory in a:b. */
+void probe_trace(struct probe *probe);
+void probe_trace_copy(struct probe *probe, const struct copy *copy, unsigned uniform_guard);

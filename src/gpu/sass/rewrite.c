@@ -238,7 +238,7 @@ static bool rewrite(struct rewriter *rewriter)
 
 bool rewrite_kernel(const struct rewrite_request *request, struct rewritten *result)
 {
-    struct rewriter rewriter = {request, result};
+    struct rewriter rewriter = {request, result, .plan.traces = request->traces};
     *result = (struct rewritten){0};
     bool ok = rewrite(&rewriter);
     result->refusal = ok ? NULL : rewriter.extract.refusal;

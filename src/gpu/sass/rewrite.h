@@ -12,6 +12,7 @@ struct rewrite_request {
     unsigned register_limit; /* for each thread; probes spill if they do not fit under it */
     variable_locator *locate;
     void *context;
+    bool traces; /* see trace_layout.h */
 };
 
 struct kernel_parameter {

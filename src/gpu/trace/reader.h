@@ -21,7 +21,7 @@ struct gpu_trace_launch {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;    /* of a block, static and dynamic */
     uint32_t multiprocessors; /* of its GPU */
-    uint64_t accesses;        /* that the counters saw; 0 if the launch never ended */
+    uint64_t accesses;        /* that the counters saw */
 };
 
 /* One warp instruction with an active lane, or one bulk or tensor copy (slot->bytes is 0). */

@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "gpu/collect/memory/modules.h"
+#include "gpu/collect/memory/tracing.h"
 #include "gpu/sass/encoding.h"
 #include "gpu/settings.h"
 
@@ -40,8 +41,8 @@ bool code_start(void)
 {
     spaces = (unsigned)gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES);
     keep_occupancy = gpu_setting(GPU_KEEP_OCCUPANCY_VARIABLE, 0);
-    return modules_start() && gpu_listen_to_driver("cuModuleGetFunction") && gpu_listen_to_driver("cuFuncSetAttribute") &&
-           gpu_listen_to_driver("cuKernelSetAttribute");
+    return modules_start() && gpu_listen_to_driver("cuModuleGetFunction") &&
+           gpu_listen_to_driver("cuFuncSetAttribute") && gpu_listen_to_driver("cuKernelSetAttribute");
 }
 
 static int attribute_of(CUfunction function, CUfunction_attribute attribute)
@@ -130,7 +131,8 @@ static const char *build(const struct function *function, const struct kernel *k
                          struct code *code)
 {
     struct rewrite_request request = {
-        &function->module->cubin, kernel->name, spaces, limit, locate_variable, function->module->handle,
+        &function->module->cubin, kernel->name,     spaces, limit, locate_variable,
+        function->module->handle, tracing_wanted(),
     };
     if (!rewrite_kernel(&request, &code->rewritten))
         return code->rewritten.refusal;

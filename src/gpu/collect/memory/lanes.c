@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "gpu/collect/memory/tracing.h"
+
 #include "gpu/collect/memory/engine.h"
 
 enum {
@@ -119,7 +121,7 @@ static struct lane *add_lane(struct workspace *workspace, size_t words)
     }
     lane->ring = memset(ring, 0xff, lane->ring_words * sizeof *lane->ring);
     LL_APPEND(workspace->lanes, lane);
-    workspace->lane_count++;
+    lane->number = ++workspace->lane_count;
     return lane;
 }
 
@@ -257,6 +259,8 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
     };
     if (launch->selected)
         parameters->set_count = list_sets(launch, parameters->sets);
+    if (launch->selected && workspace->tracing)
+        tracing_bind(workspace->tracing, lane, &parameters->probe);
     return !code->rewritten.has_copies || bind_copies(workspace, lane, &parameters->probe);
 }
 
@@ -279,6 +283,7 @@ void lane_expect(struct workspace *workspace, struct lane *lane, struct code *co
     pthread_mutex_lock(&workspace->lock);
     if (expected) {
         *expected = (struct expectation){code, {*launch, lane->stream, .code = code->id, .set_count = set_count}};
+        expected->record.trace_tag = trace_tag(lane->number, lane->promised);
         DL_APPEND(lane->expected, expected);
         lane->promised += lane_result_words(code);
     } else {

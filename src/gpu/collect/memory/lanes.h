@@ -7,6 +7,7 @@
 #include "gpu/collect/memory/code.h"
 
 struct lane {
+    unsigned number;    /* from 1 */
     CUdeviceptr memory; /* a struct probe_lane and a struct fold_lane */
     CUdeviceptr copies; /* the table and the log, once a kernel needs them */
     uint32_t copy_log_size;

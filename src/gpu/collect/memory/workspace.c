@@ -2,6 +2,7 @@
 
 #include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/modules.h"
+#include "gpu/collect/memory/tracing.h"
 
 enum {
     MIB = 1 << 20,
@@ -125,6 +126,8 @@ static const char *set_up(struct workspace *workspace)
         !set_pool_word(workspace, offsetof(struct probe_pool, pages_taken), FIRST_PAGE) ||
         !set_pool_word(workspace, offsetof(struct probe_pool, cells_taken), FIRST_CELL))
         return no_room;
+    if (tracing_wanted() && !(workspace->tracing = tracing_start(workspace)))
+        return "there was no memory, or no thread, for the trace";
     workspace_make_room(workspace);
     return workspace->pages.mapped && workspace->cells.mapped ? NULL : no_room;
 }
@@ -153,6 +156,7 @@ struct workspace *workspace_of(struct gpu_context *context)
 /* The rest belongs to the context, and goes with it. */
 void workspace_release(struct workspace *workspace)
 {
+    tracing_stop(workspace->tracing);
     arena_free(&workspace->pages);
     arena_free(&workspace->cells);
 }

@@ -17,6 +17,7 @@ struct workspace {
     unsigned multiprocessors;
     CUstream stream; /* memlens's own, which waits for no other */
     CUfunction helpers[HELPER_COUNT];
+    struct tracing *tracing; /* or NULL */
 
     pthread_mutex_t kernel_lock;
     struct function *functions;
