@@ -86,30 +86,33 @@ static void emit_at_line(struct code *code, enum opcode opcode, int reg)
     emit_memory(code, opcode, reg, BASE, SCRATCH, 1, -(int32_t)measure.line_shift);
 }
 
+static void emit_store(struct code *code)
+{
+    emit_at_line(code, OP_STORE_CONSTANT_8, 0);
+    emit_8(code, MARKED);
+}
+
 /* Marks the line whose number is in SCRATCH. With several threads, only if it is not marked already. */
 static void emit_mark(struct builder *builder, const struct group *group)
 {
-    struct code *code = &builder->hot;
+    struct code *hot = &builder->hot, *cold = &builder->cold;
     if (!(builder->variant & PROBE_SHARED) || group->form.base == RSP || group->form.fs) {
-        emit_at_line(code, OP_STORE_CONSTANT_8, 0);
-        emit_8(code, MARKED);
-        return;
-    }
-    bool keeps_flags = !builder->flags_dead[group->instruction];
-    if (keeps_flags) {
-        emit_slot(code, OP_STORE, RCX, SLOT_SPILL);
-        emit_at_line(code, OP_ZERO_EXTEND_8, RCX);
-        emit_memory(code, OP_LEA_32, RCX, RCX, NO_REG, 1, -MARKED);
+        emit_store(hot);
+    } else if (builder->flags_dead[group->instruction]) {
+        emit_at_line(hot, OP_BYTE_WITH_8, DO_COMPARE);
+        emit_8(hot, MARKED);
+        emit_jump(hot, IF_NOT_EQUAL, cold->at);
+        emit_store(cold);
+        emit_jump(cold, ALWAYS, hot->at);
     } else {
-        emit_at_line(code, OP_BYTE_WITH_8, DO_COMPARE);
-        emit_8(code, MARKED);
+        emit_slot(hot, OP_STORE, RCX, SLOT_SPILL);
+        emit_at_line(hot, OP_ZERO_EXTEND_8, RCX);
+        emit_memory(hot, OP_LEA_32, RCX, RCX, NO_REG, 1, -MARKED);
+        uint8_t *marked = emit_skip(hot, IF_RCX_ZERO);
+        emit_store(hot);
+        emit_land(hot, marked);
+        emit_slot(hot, OP_LOAD, RCX, SLOT_SPILL);
     }
-    uint8_t *marked = emit_skip(code, keeps_flags ? IF_RCX_ZERO : IF_EQUAL);
-    emit_at_line(code, OP_STORE_CONSTANT_8, 0);
-    emit_8(code, MARKED);
-    emit_land(code, marked);
-    if (keeps_flags)
-        emit_slot(code, OP_LOAD, RCX, SLOT_SPILL);
 }
 
 static void emit_constant_group(struct builder *builder, const struct group *group)
