@@ -10,7 +10,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
-KERNELS = ["triad", "gather", "naive", "tiled", "tiny"]
+KERNELS = ["triad", "gather", "naive", "tiled", "tiny", "allocations", "copies"]
 MODES = {"global": ["--spaces", "global"], "all spaces": []}
 
 Timings = dict[str, tuple[float, str]]

@@ -57,6 +57,16 @@ static bool launch(const char *name, float *a, const float *b, const float *c)
     else if (!strcmp(name, "tiny"))
         for (unsigned i = 0; i < TINY_LAUNCHES; i++)
             triad<<<1, 32>>>(a, b, c);
+    else if (!strcmp(name, "allocations"))
+        for (unsigned i = 0; i < TINY_LAUNCHES / 10; i++) {
+            float *scratch;
+            cudaMalloc(&scratch, N * N * sizeof(float));
+            triad<<<1, 32>>>(scratch, b, c);
+            cudaFree(scratch);
+        }
+    else if (!strcmp(name, "copies"))
+        for (unsigned i = 0; i < TINY_LAUNCHES; i++)
+            cudaMemcpyAsync(a + i * N, b + i * N, N * sizeof(float), cudaMemcpyDeviceToDevice);
     else
         return false;
     return cudaDeviceSynchronize() == cudaSuccess;

@@ -17,6 +17,7 @@
 #define CUDA_FUNCTIONS(X)                          \
     X(cuCtxGetCurrent)                             \
     X(cuCtxGetDevice)                              \
+    X(cuCtxGetStreamPriorityRange)                 \
     X(cuCtxPopCurrent)                             \
     X(cuCtxPushCurrent)                            \
     X(cuCtxSynchronize)                            \
@@ -45,7 +46,9 @@
     X(cuGraphInstantiateWithFlags)                 \
     X(cuGraphKernelNodeGetParams)                  \
     X(cuGraphKernelNodeSetParams)                  \
+    X(cuGraphMemcpyNodeGetParams)                  \
     X(cuGraphMemcpyNodeSetParams)                  \
+    X(cuGraphMemsetNodeGetParams)                  \
     X(cuGraphMemsetNodeSetParams)                  \
     X(cuGraphNodeFindInClone)                      \
     X(cuGraphNodeGetType)                          \
@@ -55,11 +58,13 @@
     X(cuKernelGetName)                             \
     X(cuKernelGetFunction)                         \
     X(cuLaunchKernel)                              \
+    X(cuLibraryGetGlobal)                          \
     X(cuLibraryGetModule)                          \
     X(cuMemAddressFree)                            \
     X(cuMemAddressReserve)                         \
     X(cuMemAlloc)                                  \
     X(cuMemCreate)                                 \
+    X(cuMemGetAddressRange)                        \
     X(cuMemHostAlloc)                              \
     X(cuMemMap)                                    \
     X(cuMemRelease)                                \
@@ -76,6 +81,7 @@
     X(cuModuleUnload)                              \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuStreamCreate)                              \
+    X(cuStreamCreateWithPriority)                  \
     X(cuStreamGetId)                               \
     X(cuStreamIsCapturing)                         \
     X(cuStreamQuery)                               \

@@ -5,6 +5,7 @@
 
 #include "gpu/memory/launch_series.h"
 #include "gpu/memory/memory.h"
+#include "gpu/memory/object_list.h"
 #include "gpu/memory/trace_output.h"
 #include "nvtx/ranges.h"
 
@@ -25,6 +26,7 @@ struct reading {
     struct memory memory;
     struct launch_series *series;
     struct trace_output *trace; /* or NULL */
+    struct object_list *objects;
     int64_t launch_count;
     GHashTable *codes_by_content;
     GHashTable *skipped; /* "item reason" -> struct skipped */
@@ -251,6 +253,7 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
     store_launch(reading, stream, launch, loaded, &traffic);
     trace_output_launch(reading->trace, stream, launch, code, loaded->last_counters,
                         loaded->record->static_shared_bytes);
+    object_list_add_launch(reading->objects, stream, launch->launch.context);
     launch_series_add(reading->series, &traffic, launch->sectors, memory_total(&reading->memory, RUN_TOTALS)->sectors);
 }
 
@@ -309,7 +312,7 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
     case GPU_RECORD_WORK:
         return read_native_work(context, stream, record);
     default:
-        return false;
+        return object_list_read(((struct reading *)context)->objects, stream, record);
     }
 }
 
@@ -319,6 +322,7 @@ static void end_of_stream(struct gpu_stream *stream, void *context)
     trace_output_end_stream(reading->trace, stream);
     g_hash_table_remove_all(reading->cubins);
     g_hash_table_remove_all(reading->loaded);
+    object_list_end_stream(reading->objects);
 }
 
 static void end(struct run *run, void *context)
@@ -331,6 +335,8 @@ static void end(struct run *run, void *context)
     memory_store_totals(&reading->memory);
     memory_store_sites(&reading->memory);
     trace_output_finish(reading->trace);
+    if (reading->memory.spaces >> SPACE_GLOBAL & 1)
+        object_list_store(reading->objects, run);
 }
 
 bool gpu_memory_interpret(const struct recording *recording, struct run *run, struct error *err)
@@ -351,6 +357,7 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
         .memory = {run, spaces, totals, totals_order, codes, listings_new(), uncounted},
         .series = launch_series_new(run, spaces),
         .trace = trace_output_new(recording, run),
+        .objects = object_list_new(),
         .codes_by_content = codes_by_content,
         .skipped = skipped,
         .cubins = cubins,
@@ -362,6 +369,7 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
         gpu_streams_read(recording, run, &(struct gpu_stream_visitor){read_record, end_of_stream, end}, &reading, err);
     launch_series_finish(reading.series);
     trace_output_free(reading.trace);
+    object_list_free(reading.objects);
     listings_free(reading.memory.listings);
     return ok;
 }

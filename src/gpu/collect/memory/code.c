@@ -6,6 +6,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "gpu/collect/memory/allocations.h"
 #include "gpu/collect/memory/modules.h"
 #include "gpu/collect/memory/tracing.h"
 #include "gpu/sass/encoding.h"
@@ -72,13 +73,20 @@ static void carry_attributes(const struct function *function, struct code *code)
     code->attribute_epoch = epoch;
 }
 
-static bool locate_variable(void *module, const char *name, uint64_t *address)
+static bool find_variable(CUmodule module, const char *name, uint64_t *address, size_t *bytes)
 {
     CUdeviceptr found = 0;
-    size_t bytes = 0;
-    bool ok = cuda.cuModuleGetGlobal(&found, &bytes, module, name) == CUDA_SUCCESS;
-    workspace_note_memory(found, bytes);
+    bool ok = cuda.cuModuleGetGlobal(&found, bytes, module, name) == CUDA_SUCCESS;
+    workspace_note_memory(found, *bytes);
     *address = found;
+    return ok;
+}
+
+static bool locate_variable(void *module, const char *name, uint64_t *address)
+{
+    size_t bytes = 0;
+    bool ok = find_variable(module, name, address, &bytes);
+    allocations_add_variable(name, *address, bytes);
     return ok;
 }
 
@@ -86,10 +94,11 @@ static bool locate_constants(const struct function *function, struct code *code)
 {
     const struct rewritten *rewritten = &code->rewritten;
     uint64_t from, to;
+    size_t bytes = 0;
     if (!rewritten->constant_name)
         return true;
-    if (!locate_variable(function->module->handle, rewritten->constant_name, &from) ||
-        !locate_variable(code->module, rewritten->constant_name, &to))
+    if (!find_variable(function->module->handle, rewritten->constant_name, &from, &bytes) ||
+        !find_variable(code->module, rewritten->constant_name, &to, &bytes))
         return false;
     code->constants_from = from - rewritten->constant_offset;
     code->constants_to = to - rewritten->constant_offset;

@@ -1,5 +1,6 @@
 /* See fold.h. Built as one fatbin, which the collector carries. */
 #include "gpu/collect/memory/copies.cuh"
+#include "gpu/collect/memory/ledger.cuh"
 #include "gpu/collect/memory/sets.cuh"
 
 namespace
@@ -32,8 +33,11 @@ __device__ void fold_tile(const fold_parameters &p, unsigned tile, sector_counts
         counts.written += __popcll(written);
         counts.all += __popcll(bits.words[i]);
     }
-    if (tile / TILES_PER_PAGE != SINK_PAGE)
-        counts.fresh += add_to_sets(p, (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE, bits);
+    if (tile / TILES_PER_PAGE == SINK_PAGE)
+        return;
+    u64 tile_of_address = (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE;
+    add_to_ledger(p, tile_of_address, loaded);
+    counts.fresh += add_to_sets(p, tile_of_address, bits);
 }
 
 __device__ void add_to_result(fold_lane *lane, unsigned word, u64 amount)

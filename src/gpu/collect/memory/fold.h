@@ -8,6 +8,7 @@
  * for each *tile* of 256 KiB, which is empty, full, or a bitmap. Nodes and bitmaps are *cells* from one pool. */
 #pragma once
 
+#include "gpu/collect/memory/ledger_layout.h"
 #include "gpu/memory_records.h"
 
 enum {
@@ -27,7 +28,8 @@ enum result_word {
     RESULT_SECTORS,
     RESULT_READ_SECTORS,
     RESULT_WRITTEN_SECTORS,
-    RESULT_NEW_SECTORS,
+    RESULT_HEAT,
+    RESULT_NEW_SECTORS = RESULT_HEAT + HEAT_WORDS,
     RESULT_COUNTERS = RESULT_NEW_SECTORS + MAX_SETS,
 };
 
@@ -44,6 +46,7 @@ struct fold_nodes {
 struct fold_parameters {
     struct probe_parameters probe;
     uint64_t nodes, cells;
+    uint64_t ledger;                       /* struct ledger_tables, or 0 */
     uint64_t ring, ring_words;             /* a power of two */
     uint64_t constants_from, constants_to; /* the bank of __constant__ variables: see struct rewritten */
     uint64_t slot_map;                     /* see gpu/collect/sanitizer/patches.h */

@@ -8,6 +8,8 @@
 #include <uthash.h>
 
 #include "gpu/collect/memory/engine.h"
+#include "gpu/collect/memory/objects.h"
+#include "gpu/collect/memory/transfers.h"
 #include "gpu/collect/memory/twin.h"
 #include "guest/system.h"
 
@@ -19,6 +21,7 @@ struct graph {
     const char *refusal;
     char refusal_text[128];
     struct twin twin;
+    struct vector transfers; /* see transfers_of_graph */
     bool planned, built;
     uint32_t built_path;
     uint64_t start_ns;
@@ -77,6 +80,7 @@ static void destroy(struct graph *graph)
     if (graph->first_copy)
         cuda.cuGraphDestroy(graph->first_copy);
     vector_free(&graph->source.disabled);
+    vector_free(&graph->transfers);
     free(graph);
 }
 
@@ -208,6 +212,8 @@ static bool admit_kernels(struct graph *graph, const struct launch *launch)
         kernel->launch.correlation = launch->correlation;
         kernel->launch.path = launch->path;
         launch_admit(&kernel->launch);
+        if (!kernel->launch.selected)
+            objects_note_unseen();
         if (kernel->launch.selected && kernel->refusal)
             lanes_record_skipped(kernel->launch.kernel, kernel->refusal);
         any |= kernel->code && kernel->launch.selected;
@@ -255,6 +261,7 @@ static const char *plan(struct graph *graph, struct workspace *workspace)
         return "memory ran out";
     if (!workspace->failure && !graph->refusal && !graph->planned) {
         graph->built = false;
+        transfers_of_graph(&graph->transfers, &graph->source);
         graph->planned = twin_plan(&graph->twin, &graph->source, workspace);
         graph->refusal = graph->planned ? NULL : "the driver would not describe their graph";
     }
@@ -266,7 +273,10 @@ void graphs_launch_begin(struct launch *launch)
     struct graph *graph = find(launch->graph);
     struct workspace *workspace = workspace_of(launch->context);
     const char *refusal = plan(graph, workspace);
+    if (!refusal)
+        transfers_count(launch->context, launch->path, &graph->transfers);
     if (refusal) {
+        objects_note_unseen();
         if (filter_open(launch->path))
             lanes_record_skipped(NULL, refusal);
     } else if (admit_kernels(graph, launch) && (refusal = substitute(graph, workspace, launch))) {

@@ -8,10 +8,11 @@
 #include "gpu/collect/memory/tracing.h"
 
 #include "gpu/collect/memory/engine.h"
+#include "gpu/collect/memory/objects.h"
 
 enum {
     MAX_LANES = 256,
-    MIN_RING_WORDS = 1 << 18,
+    MIN_RING_WORDS = 1 << 19,
     WAIT_FOR_RING_US = 50,
 
     /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
@@ -43,6 +44,7 @@ static void record_result(struct expectation *expected, uint64_t *result)
     record->sectors = result[RESULT_SECTORS];
     record->read_sectors = result[RESULT_READ_SECTORS];
     record->written_sectors = result[RESULT_WRITTEN_SECTORS];
+    objects_record_heat(record->launch.context, result + RESULT_HEAT);
 
     bool repeated = code->last_counters && memcmp(code->last_counters, counters, counter_bytes) == 0;
     if (!repeated && (code->last_counters || (code->last_counters = malloc(counter_bytes))))
@@ -248,6 +250,7 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
                   .stamp = ++workspace->last_stamp},
         .nodes = workspace->nodes,
         .cells = workspace->cells.base,
+        .ledger = workspace->ledger,
         .ring = (uintptr_t)lane->ring,
         .ring_words = lane->ring_words,
         .constants_from = code->constants_from,

@@ -8,6 +8,7 @@
 #include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/graphs.h"
 #include "gpu/collect/memory/modules.h"
+#include "gpu/collect/memory/objects.h"
 #include "guest/system.h"
 
 enum { MAX_LAUNCH_ATTRIBUTES = 32 };
@@ -94,8 +95,12 @@ static _Thread_local const char *refusal_of_launch;
 static void launch_begin(struct launch *launch)
 {
     refusal_of_launch = NULL;
-    if (launch->capturing || (launch->kernel && !launch->selected))
+    if (launch->capturing)
         return;
+    if (launch->kernel && !launch->selected) {
+        objects_note_unseen();
+        return;
+    }
     CUstreamCaptureMode mode = workspace_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     if (launch->graph)
         graphs_launch_begin(launch);
@@ -142,6 +147,7 @@ static void drain(void)
     for (struct gpu_context *context = gpu_contexts(); context; context = context->next)
         if (workspace_peek(context))
             lanes_drain(workspace_peek(context), false);
+    objects_drain();
 }
 
 static void context_close(struct gpu_context *context)
@@ -149,6 +155,7 @@ static void context_close(struct gpu_context *context)
     struct workspace *workspace = workspace_peek(context);
     if (workspace) {
         lanes_drain(workspace, true);
+        objects_close(workspace);
         workspace_release(workspace);
     }
 }

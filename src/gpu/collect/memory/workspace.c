@@ -2,6 +2,7 @@
 
 #include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/modules.h"
+#include "gpu/collect/memory/objects.h"
 #include "gpu/collect/memory/tracing.h"
 
 enum {
@@ -147,6 +148,8 @@ struct workspace *workspace_of(struct gpu_context *context)
         *workspace = (struct workspace){
             .context = context, .kernel_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
         workspace->failure = set_up(workspace);
+        if (!workspace->failure)
+            objects_open(workspace);
         __atomic_store_n(&context->data, workspace, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&context->lock);

@@ -1,4 +1,4 @@
-/* gpu-memory's state for one CUDA context, made at its first selected launch.
+/* gpu-memory's state for one CUDA context, made at its first allocation or selected launch.
  *
  * Two locks. `kernel_lock` covers rewriting and loading kernels, which is slow. `lock` covers the lanes and the pools,
  * and is never held across one of the program's launches, which may block. */
@@ -24,7 +24,7 @@ struct workspace {
 
     pthread_mutex_t lock;
     bool closed;
-    CUdeviceptr pool, nodes;
+    CUdeviceptr pool, nodes, ledger;
     struct arena pages, cells;
     uint32_t pages_taken, cells_taken; /* by the latest result */
     struct lane *lanes;
@@ -36,7 +36,7 @@ struct workspace {
 /* The context must be current. NULL only if host memory ran out; else see `failure`. */
 struct workspace *workspace_of(struct gpu_context *context);
 
-/* NULL if the context has had no selected launch. */
+/* NULL if the context has had neither. */
 struct workspace *workspace_peek(struct gpu_context *context);
 void workspace_release(struct workspace *workspace);
 
