@@ -8,6 +8,7 @@ enum {
     MAX_CELLS = 1 << 21, /* bounds the memory and the time of one panel */
     MAX_POINTS = 20000,  /* of one metric against another */
     MAX_LINE_POINTS = 40000,
+    MAX_LAUNCH_BARS = 200,
     PIXELS_PER_BAR = 3,
     MARGINS_ESTIMATE = 140, /* the plot's width is known only after loading */
 };
@@ -26,7 +27,9 @@ static enum plot_type default_type(const struct series *series, enum unit_mode u
                                            [SERIES_UNITS] = PLOT_HEATMAP,
                                            [SERIES_STACKED] = PLOT_STACKED,
                                            [SERIES_POINTS] = PLOT_SCATTER};
-    if (is_distribution(series) && series->spec.layout == SERIES_SCALAR)
+    /* Nothing lies between one launch and the next for a line to pass through. */
+    bool few_launches = series->spec.axis == SERIES_AXIS_LAUNCHES && series->samples <= MAX_LAUNCH_BARS;
+    if ((is_distribution(series) || few_launches) && series->spec.layout == SERIES_SCALAR)
         return PLOT_BAR;
     bool one_row =
         units == UNITS_SUM || units == UNITS_MEAN || (series->spec.layout == SERIES_UNITS && series->row_count == 1);

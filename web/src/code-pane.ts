@@ -56,7 +56,11 @@ class Bar extends GutterMarker {
   }
 
   override toDOM(): HTMLElement {
-    const bar = h("div", { className: "bar", title: formatValue(this.value, this.unit) }, formatCompact(this.value));
+    const bar = h(
+      "div",
+      { className: "bar", title: formatValue(this.value, this.unit) },
+      formatCompact(this.value, this.unit),
+    );
     bar.style.setProperty("--share", `${100 * this.share}%`);
     return bar;
   }

@@ -19,8 +19,8 @@ export function formatNumber(value: number): string {
   return (Math.abs(value) >= 1000 ? WHOLE : PRECISE).format(value);
 }
 
-export function formatCompact(value: number): string {
-  return COMPACT.format(value);
+export function formatCompact(value: number, unit: string): string {
+  return unit in PREFIXES || unit === "%" ? formatValue(value, unit) : COMPACT.format(value);
 }
 
 function scaleFor(magnitude: number, unit: string): { divisor: number; name: string } | undefined {
