@@ -51,6 +51,8 @@ struct collector {
     void (*resource)(CUpti_CallbackId id, const CUpti_ResourceData *resource);
     /* On a thread of its own, ten times a second from the first context until just before `stop`. */
     void (*drain)(void);
+    /* The same on a second thread, for work that must not wait while `drain` does. */
+    void (*drain_apart)(void);
     /* At exit, after the last context_close. */
     void (*stop)(void);
 };

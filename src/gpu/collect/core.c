@@ -42,11 +42,11 @@ static atomic_int captures;
 static nvtx_current_path_function *current_path;
 static nvtx_path_names_function *path_names;
 
-static struct {
+static struct drainer {
+    void (*drain)(void); /* NULL unless its thread runs */
     pthread_t thread;
     sem_t stop;
-    bool running;
-} drainer;
+} drainers[2];
 
 static _Thread_local bool inside_memlens;
 static _Thread_local struct launch launch;
@@ -120,35 +120,42 @@ static struct timespec one_period_from_now(void)
     return wake;
 }
 
-static void *drain_periodically(void *unused)
+static void *drain_periodically(void *data)
 {
+    struct drainer *drainer = data;
     gpu_claim_thread();
     /* The period counts from a drain's start, so a collector that has fallen behind does not sleep. */
-    for (struct timespec wake = one_period_from_now(); sem_timedwait(&drainer.stop, &wake) != 0;) {
+    for (struct timespec wake = one_period_from_now(); sem_timedwait(&drainer->stop, &wake) != 0;) {
         wake = one_period_from_now();
-        collector->drain();
+        drainer->drain();
     }
-    return unused;
+    return NULL;
 }
 
-bool gpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+static void drainer_start(struct drainer *drainer, void (*drain)(void))
 {
+    if (!drain)
+        return;
     /* The program's signals must reach its own threads. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    sem_init(&drainer->stop, 0, 0);
+    drainer->drain = drain;
+    if (pthread_create(&drainer->thread, NULL, drain_periodically, drainer) != 0) {
+        drainer->drain = NULL;
+        gpu_report("cannot start the thread that saves measurements while the program runs");
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
 }
 
-static void drainer_start(void)
+static void drainer_stop(struct drainer *drainer)
 {
-    sem_init(&drainer.stop, 0, 0);
-    drainer.running = gpu_start_thread(&drainer.thread, drain_periodically, NULL);
-    if (!drainer.running)
-        gpu_report("cannot start the thread that saves measurements while the program runs");
+    if (!drainer->drain)
+        return;
+    sem_post(&drainer->stop);
+    pthread_join(drainer->thread, NULL);
 }
 
 static void stop(void)
@@ -162,10 +169,8 @@ static void stop(void)
         source->check();
     for (struct gpu_context *context = gpu_contexts(); context; context = context->next)
         context_close(context, collector);
-    if (drainer.running) {
-        sem_post(&drainer.stop);
-        pthread_join(drainer.thread, NULL);
-    }
+    drainer_stop(&drainers[0]);
+    drainer_stop(&drainers[1]);
     if (collector->stop)
         collector->stop();
     gpu_record(GPU_RECORD_END, NULL, 0, NULL, 0);
@@ -180,8 +185,8 @@ void gpu_renew_exit_handler(void)
 static void on_first_context(void)
 {
     gpu_renew_exit_handler();
-    if (collector->drain)
-        drainer_start();
+    drainer_start(&drainers[0], collector->drain);
+    drainer_start(&drainers[1], collector->drain_apart);
 }
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)

@@ -31,6 +31,8 @@ struct sampler {
     CUpti_PmSampling_Object *object; /* NULL unless sampling */
     uint8_t *image;
     size_t image_bytes;
+    uint64_t image_samples;
+    uint64_t decoded_ns; /* when the last decoding began */
     double *values;
     bool primed; /* past the first sample, which only spans the time before sampling began */
 };
@@ -63,17 +65,23 @@ static bool configure(const struct sampler *sampler)
     return CUPTI_OK(cuptiPmSamplingSetConfig, &config);
 }
 
-static bool allocate_image(struct sampler *sampler)
+/* Makes room for the samples of `span_ns`, within bounds. The image only grows. */
+static bool reserve_image(struct sampler *sampler, uint64_t span_ns)
 {
+    uint64_t samples = MIN(MAX(span_ns / interval_ns(), MIN_IMAGE_SAMPLES), MAX_IMAGE_SAMPLES);
+    if (sampler->image && samples <= sampler->image_samples)
+        return true;
     CUPTI_PARAMS(CUpti_PmSampling_GetCounterDataSize_Params, size, .pPmSamplingObject = sampler->object,
                  .pMetricNames = sampler->metrics.names, .numMetrics = sampler->metrics.count,
-                 .maxSamples = (uint32_t)MIN(MAX(IMAGE_NS / interval_ns(), MIN_IMAGE_SAMPLES), MAX_IMAGE_SAMPLES));
-    if (!CUPTI_OK(cuptiPmSamplingGetCounterDataSize, &size))
+                 .maxSamples = (uint32_t)samples);
+    uint8_t *image = CUPTI_OK(cuptiPmSamplingGetCounterDataSize, &size) ? gpu_allocate(1, size.counterDataSize) : NULL;
+    if (!image)
         return false;
+    free(sampler->image);
+    sampler->image = image;
     sampler->image_bytes = size.counterDataSize;
-    sampler->image = gpu_allocate(1, size.counterDataSize);
-    sampler->values = gpu_allocate(sampler->metrics.count, sizeof *sampler->values);
-    return sampler->image && sampler->values && reset_image(sampler);
+    sampler->image_samples = samples;
+    return reset_image(sampler);
 }
 
 static void sampler_disable(struct sampler *sampler)
@@ -98,8 +106,11 @@ static void sampler_start(struct sampler *sampler, uint32_t device)
         return;
     sampler->object = enable.pPmSamplingObject;
     CUPTI_PARAMS(CUpti_PmSampling_Start_Params, start, .pPmSamplingObject = sampler->object);
-    if (!configure(sampler) || !allocate_image(sampler) || !CUPTI_OK(cuptiPmSamplingStart, &start))
+    sampler->values = gpu_allocate(sampler->metrics.count, sizeof *sampler->values);
+    if (!sampler->values || !configure(sampler) || !reserve_image(sampler, IMAGE_NS) ||
+        !CUPTI_OK(cuptiPmSamplingStart, &start))
         sampler_disable(sampler);
+    sampler->decoded_ns = guest_now_ns();
     gpu_renew_exit_handler();
 }
 
@@ -122,6 +133,10 @@ static void record_samples(const struct sampler *sampler, size_t count)
 
 static void sampler_decode(struct sampler *sampler)
 {
+    uint64_t waiting_ns = guest_now_ns() - sampler->decoded_ns;
+    sampler->decoded_ns += waiting_ns;
+    if (waiting_ns > sampler->image_samples * interval_ns() / 4 * 3)
+        (void)reserve_image(sampler, 2 * waiting_ns);
     CUPTI_PARAMS(CUpti_PmSampling_DecodeData_Params, decode, .pPmSamplingObject = sampler->object,
                  .pCounterDataImage = sampler->image, .counterDataImageSize = sampler->image_bytes);
     CUptiResult result = cupti.cuptiPmSamplingDecodeData(&decode);
@@ -191,9 +206,8 @@ static void timeline_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, 
     activity_note_call(call);
 }
 
-static void timeline_drain(void)
+static void drain_samples(void)
 {
-    activity_drain();
     pthread_mutex_lock(&samplers_lock);
     for (struct sampler *sampler = samplers; sampler < samplers + MAX_DEVICES; sampler++)
         if (sampler->object)
@@ -220,6 +234,7 @@ const struct collector timeline_collector = {
     .launch_begin = timeline_launch_begin,
     .launch_end = timeline_launch_end,
     .callback = timeline_callback,
-    .drain = timeline_drain,
+    .drain = activity_drain, /* waits for as long as the program keeps the launch queue full */
+    .drain_apart = drain_samples,
     .stop = activity_stop,
 };
