@@ -1,5 +1,5 @@
-# Finds what scripts/setup found or installed. Sets HAVE_CUDA, NVCC, NVDISASM and CUDA_INCLUDE_DIRS. Nothing links
-# NVIDIA's libraries: they are found at run time.
+# Finds what scripts/setup found or installed. Sets HAVE_CUDA, NVCC, NVDISASM, CUDA_INCLUDE_DIRS, HAVE_SANITIZER and
+# SANITIZER_HEADERS. Nothing links NVIDIA's libraries: they are found at run time.
 set(roots ${CMAKE_SOURCE_DIR}/.deps/cuda $ENV{CUDA_HOME} /usr/local/cuda)
 set(suffixes include targets/x86_64-linux/include extras/CUPTI/include)
 find_program(NVCC nvcc HINTS ${roots} PATH_SUFFIXES bin)
@@ -12,6 +12,11 @@ endif()
 find_path(CUDA_HEADERS cuda.h HINTS ${roots} PATH_SUFFIXES ${suffixes})
 find_path(CUPTI_HEADERS cupti_pmsampling.h HINTS ${roots} PATH_SUFFIXES ${suffixes})
 find_path(NVTX_HEADERS nvtx3/nvToolsExt.h HINTS ${roots} PATH_SUFFIXES ${suffixes})
+find_path(SANITIZER_HEADERS sanitizer_patching.h HINTS ${CMAKE_SOURCE_DIR}/.deps/sanitizer ${roots}
+          PATH_SUFFIXES compute-sanitizer/include)
+if(SANITIZER_HEADERS)
+  file(STRINGS ${SANITIZER_HEADERS}/sanitizer_patching.h HAVE_SANITIZER REGEX BULK_REDUCTION_SHARED_TO_SHARED)
+endif()
 
 if(NVCC AND CUDA_HEADERS AND CUPTI_HEADERS AND NVTX_HEADERS AND NOT MEMLENS_NO_CUDA)
   set(HAVE_CUDA TRUE)

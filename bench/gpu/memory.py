@@ -1,7 +1,8 @@
-"""Times gpu-memory beside native runs. Usage: memory.py [WORKLOAD...]; MEMLENS_PREFIX names the installation."""
+"""Times gpu-memory's engines beside native runs. Usage: memory.py [WORKLOAD...]; MEMLENS_PREFIX names the installation."""
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,13 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
 KERNELS = ["triad", "gather", "naive", "tiled", "tiny", "allocations", "copies"]
-MODES = {"global": ["--spaces", "global"], "all spaces": []}
+COMPUTE = ["triad", "gather", "naive", "tiled", "pytorch"]
+MODES = {
+    "inline, global": ["--engine", "inline", "--spaces", "global"],
+    "inline, all spaces": ["--engine", "inline"],
+    "Sanitizer, all spaces": ["--engine", "sanitizer"],
+}
+TORCH_STEPS = "4"
 
 Timings = dict[str, tuple[float, str]]
 
@@ -26,30 +33,39 @@ def profiled(command: list[str], options: list[str], folder: Path) -> Timings:
     memlens, run = str(PREFIX / "bin/memlens"), str(folder / "bench.mlens")
     result = timings([memlens, "record", "-p", "gpu-memory", "-qfo", run, *options, "--", *command])
     report = json.loads(subprocess.check_output([memlens, "report", run, "--format", "json"]))
-    if not report["complete"]:
-        sys.exit(f"the run is incomplete: {report['gaps']}")
+    # The Sanitizer API has no callback for tensor copies, so that engine does less work where they occur.
+    if gaps := [gap for gap in report["gaps"] if not ("sanitizer" in options and "UTMA" in gap["reason"])]:
+        sys.exit(f"the run is incomplete: {gaps}")
     return result
 
 
-def compare(command: list[str], folder: Path) -> None:
+def compare(command: list[str], folder: Path) -> dict[str, float]:
+    """Prints a row for each workload. Returns how many times faster the inline engine was than the other."""
     native = timings(command)
     modes = [profiled(command, options, folder) for options in MODES.values()]
+    leads = {name: modes[-1][name][0] / modes[-2][name][0] for name in native}
     for name, (ms, checksum) in native.items():
         if any(mode[name][1] != checksum for mode in modes):
             sys.exit(f"{name}: the result changed under probes")
-        print(f"| {name} | {ms:.2f} ms | " + " | ".join(f"{mode[name][0] / ms:.2f}x" for mode in modes) + " |", flush=True)
+        ratios = [mode[name][0] / ms for mode in modes] + [leads[name]]
+        print(f"| {name} | {ms:.2f} ms | " + " | ".join(f"{ratio:.2f}x" for ratio in ratios) + " |", flush=True)
+    return leads
 
 
 def main(wanted: list[str]) -> None:
-    print("| workload | native | " + " | ".join(MODES) + " |\n|" + "---|" * (2 + len(MODES)))
+    print("| workload | native | " + " | ".join(MODES) + " | Sanitizer / inline |\n|" + "---|" * (3 + len(MODES)))
+    leads: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if kernels := [kernel for kernel in KERNELS if kernel in wanted]:
             program = str(folder / "workloads")
             subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, str(HERE / "workloads.cu")], check=True)
-            compare([program, "time", *kernels], folder)
+            leads |= compare([program, "time", *kernels], folder)
         if "pytorch" in wanted:
-            compare([sys.executable, str(HERE / "torch_step.py")], folder)
+            leads |= compare([sys.executable, str(HERE / "torch_step.py"), TORCH_STEPS], folder)
+    if compute := [workload for workload in COMPUTE if workload in leads]:
+        mean = statistics.geometric_mean(leads[workload] for workload in compute)
+        print(f"\nInline is {mean:.1f} times as fast as the sanitizer engine (geometric mean of {', '.join(compute)}).")
 
 
 if __name__ == "__main__":

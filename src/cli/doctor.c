@@ -3,6 +3,12 @@
 #include "cli/profilers.h"
 #include "cli/verb.h"
 #include "gpu/host/installation.h"
+#include "gpu/verify/verify.h"
+
+static const struct option_spec doctor_options[] = {
+    {"verify", 0, NULL, "run test kernels under both of gpu-memory's engines, and compare what they count"},
+    {0},
+};
 
 static bool examine(const struct profiler *profiler)
 {
@@ -14,6 +20,8 @@ static bool examine(const struct profiler *profiler)
 
 static int run_doctor(json_t *options, char **operands, struct error *err)
 {
+    if (options_given(options, "verify"))
+        return gpu_verify(stdout, err) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (operands[0]) {
         const struct profiler *profiler = profiler_find(operands[0], err);
         if (!profiler)
@@ -31,6 +39,7 @@ const struct verb doctor_verb = {
     .operands = "[PROFILER]",
     .summary = "say which profilers work on this machine, and how to fix those that do not",
     .example = "memlens doctor gpu-memory && echo ready",
+    .options = doctor_options,
     .max_operands = 1,
     .run = run_doctor,
 };

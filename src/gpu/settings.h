@@ -24,6 +24,7 @@
 #define GPU_ACCESS_TRACE_VARIABLE "MEMLENS_GPU_ACCESS_TRACE"
 #define GPU_KEEP_OCCUPANCY_VARIABLE "MEMLENS_GPU_KEEP_OCCUPANCY"
 
-/* Both the command and the guest may have to say this. */
+/* Both the command and the guest may have to say these. */
+#define GPU_SANITIZER_FIX "install the CUDA toolkit or conda's cuda-sanitizer-api, or name it with --sanitizer"
 #define GPU_COUNTERS_FIX \
     "run as root or with CAP_SYS_ADMIN, or have the nvidia module loaded with NVreg_RestrictProfilingToAdminUsers=0"

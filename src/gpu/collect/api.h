@@ -20,10 +20,14 @@
     X(cuCtxGetStreamPriorityRange)                 \
     X(cuCtxPopCurrent)                             \
     X(cuCtxPushCurrent)                            \
+    X(cuCtxRecordEvent)                            \
     X(cuCtxSynchronize)                            \
     X(cuDeviceGetAttribute)                        \
     X(cuDeviceGetName)                             \
     X(cuDriverGetVersion)                          \
+    X(cuEventCreate)                               \
+    X(cuEventDestroy)                              \
+    X(cuEventQuery)                                \
     X(cuFuncGetAttribute)                          \
     X(cuFuncGetModule)                             \
     X(cuFuncGetName)                               \

@@ -78,6 +78,11 @@ bool filter_start(void)
            pattern_compile(&filter.known_collectives, KNOWN_COLLECTIVES, REG_ICASE);
 }
 
+bool filter_wants(const char *kernel)
+{
+    return !filter.wanted.given || pattern_matches(&filter.wanted, kernel);
+}
+
 static struct kernel_entry *kernel_add(const char *name, size_t length)
 {
     struct kernel_entry *entry = gpu_allocate(1, sizeof *entry + length + 1);
@@ -87,7 +92,7 @@ static struct kernel_entry *kernel_add(const char *name, size_t length)
     entry->kernel = (struct kernel){
         .id = HASH_COUNT(kernels) + 1,
         .name = entry->name,
-        .wanted = !filter.wanted.given || pattern_matches(&filter.wanted, name),
+        .wanted = filter_wants(name),
         .collective =
             pattern_matches(&filter.known_collectives, name) || pattern_matches(&filter.user_collectives, name),
     };

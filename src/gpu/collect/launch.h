@@ -57,6 +57,7 @@ struct kernel *kernel_find(const char *name);
  * Stop). `filter_select` adds --kernel, --launches and --every, and counts the launch: call it once for each.
  */
 bool filter_open(uint32_t path);
+bool filter_wants(const char *kernel); /* --kernel alone */
 bool filter_select(struct kernel *kernel, uint32_t path);
 
 /* For the core. */

@@ -17,6 +17,9 @@ enum { OLDEST_CUDA = 12, VERSIONS_PER_MAJOR = 1000 };
 #define LIBRARY_FOLDERS                                                                               \
     "{extras/CUPTI/lib64,lib64,lib,targets/x86_64-linux/lib,lib/x86_64-linux-gnu,lib/python3*/{site," \
     "dist}-packages/nvidia/{cu1?,cuda_cupti}/lib}"
+#define SANITIZER_FOLDERS                                                                                      \
+    "{compute-sanitizer,lib/nvidia-cuda-toolkit/compute-sanitizer,lib/python3*/{site,dist}-packages/nvidia/*/" \
+    "{lib,compute-sanitizer}}"
 #define PROGRAM_FOLDERS "{bin,lib/python3*/{site,dist}-packages/{nvidia/cu1?,triton/backends/nvidia}/bin}"
 
 int gpu_driver_major(void)
@@ -43,6 +46,28 @@ bool gpu_check(struct error *err)
     return true;
 }
 
+/* NVML comes with the driver, and answers without starting CUDA. Its functions return 0 on success. */
+size_t gpu_architectures(unsigned *architectures, size_t limit)
+{
+    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    if (!nvml)
+        return 0;
+    int (*start)(void) = dlsym(nvml, "nvmlInit_v2"), (*stop)(void) = dlsym(nvml, "nvmlShutdown");
+    int (*get_device)(unsigned, void **) = dlsym(nvml, "nvmlDeviceGetHandleByIndex_v2");
+    int (*get_capability)(void *, int *, int *) = dlsym(nvml, "nvmlDeviceGetCudaComputeCapability");
+    if (!start || !stop || !get_device || !get_capability || start() != 0)
+        return 0;
+    size_t count = 0;
+    for (unsigned i = 0; i < limit; i++) {
+        void *device;
+        int major, minor;
+        if (get_device(i, &device) == 0 && get_capability(device, &major, &minor) == 0)
+            architectures[count++] = (unsigned)(major * 10 + minor);
+    }
+    stop();
+    return count;
+}
+
 static void add_prefix_of(GPtrArray *prefixes, const char *program)
 {
     g_autofree char *path = program ? g_find_program_in_path(program) : NULL;
@@ -67,6 +92,7 @@ static GPtrArray *list_prefixes(const char *program)
     g_ptr_array_add(prefixes, g_build_filename(g_get_home_dir(), ".local", NULL));
     /* In a checkout, what `make setup` installed. */
     g_ptr_array_add(prefixes, install_path("../.deps/cuda"));
+    g_ptr_array_add(prefixes, install_path("../.deps/sanitizer"));
     return prefixes;
 }
 
@@ -97,6 +123,16 @@ char *gpu_find_cupti(const char *program, int newest_major)
         for (guint i = 0; !path && i < prefixes->len; i++)
             path = find_below(prefixes->pdata[i], LIBRARY_FOLDERS, name);
     }
+    return path;
+}
+
+char *gpu_find_sanitizer(const char *program)
+{
+    char *path = g_strdup(g_getenv("MEMLENS_SANITIZER"));
+    g_autoptr(GPtrArray) prefixes = list_prefixes(program);
+    add_prefix_of(prefixes, "compute-sanitizer");
+    for (guint i = 0; !path && i < prefixes->len; i++)
+        path = find_below(prefixes->pdata[i], SANITIZER_FOLDERS, "libsanitizer-public.so");
     return path;
 }
 
@@ -138,4 +174,7 @@ void gpu_print_diagnosis(FILE *out)
             counters_denied() ? "denied to this user, which leaves gpu-stalls, gpu-counters and gpu-timeline without "
                                 "samples; " GPU_COUNTERS_FIX
                               : "allowed");
+    g_autofree char *sanitizer = gpu_find_sanitizer(NULL);
+    fprintf(out, "Compute Sanitizer API: %s\n",
+            sanitizer ? sanitizer : "not found, so gpu-memory has only its inline engine; " GPU_SANITIZER_FIX);
 }

@@ -19,8 +19,14 @@ int gpu_driver_major(void);
  */
 char *gpu_find_cupti(const char *program, int newest_major);
 
+/* Likewise the Compute Sanitizer API's library, of any version. */
+char *gpu_find_sanitizer(const char *program);
+
+/* The compute capability of each GPU, such as 90. Returns how many, or 0 if the driver's NVML will not say. */
+size_t gpu_architectures(unsigned *architectures, size_t limit);
+
 /* nvdisasm, or NULL. The caller frees it. */
 char *gpu_find_nvdisasm(void);
 
-/* Lines for `doctor`: the CUPTI and nvdisasm that would be used, and whether this user may read counters. */
+/* Lines for `doctor`: the libraries and nvdisasm that would be used, and whether this user may read counters. */
 void gpu_print_diagnosis(FILE *out);

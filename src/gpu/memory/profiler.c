@@ -3,12 +3,15 @@
 #include "cpu/interpret/trace.h"
 #include "gpu/host/inject.h"
 #include "gpu/host/installation.h"
+#include "gpu/memory/engine.h"
 #include "gpu/memory/memory.h"
 #include "gpu/memory/trace_output.h"
 #include "gpu/settings.h"
 
 static const struct option_spec memory_options[] = {
     {"spaces", 0, "LIST", "the memory to probe, of global, shared and local; all by default"},
+    {"engine", 0, "NAME", "inline (fast; the default on sm_90 GPUs) or sanitizer (the default on all others)"},
+    {"sanitizer", 0, "FILE", "the libsanitizer-public.so for the sanitizer engine"},
     {"keep-occupancy", 0, NULL, "give probes no registers of their own; slower, but as many blocks run at once"},
     {"trace", 0, NULL, "save every warp access in RUN" CPU_TRACE_SUFFIX ", which `memlens trace` prints"},
     {"reuse", 0, NULL, "add the reuse distances of sectors and the miss-ratio curve"},
@@ -35,7 +38,11 @@ bool memory_spaces(const json_t *options, unsigned *spaces, struct error *err)
 static bool prepare(struct recording *recording, struct error *err)
 {
     unsigned spaces;
-    if (!memory_spaces(recording->options, &spaces, err))
+    if (!gpu_check(err)) {
+        error_prepend(err, "gpu-memory cannot run here");
+        return false;
+    }
+    if (!memory_spaces(recording->options, &spaces, err) || (!recording->native && !engine_prepare(recording, err)))
         return false;
     if (options_given(recording->options, "trace") && !cpu_trace_check(recording, err))
         return false;
@@ -52,7 +59,8 @@ const struct profiler gpu_memory_profiler = {
     .summary = "every access of every kernel: counts, sizes, coalescing, bank conflicts, the exact working set",
     .options = {memory_options, gpu_filter_options, gpu_options},
     .offers_time = true,
-    .check = gpu_check,
+    .check = engine_check,
+    .checks_itself = true,
     .prepare = prepare,
     .interpret = gpu_memory_interpret,
 };

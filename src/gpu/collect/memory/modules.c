@@ -172,7 +172,7 @@ static bool fits(const struct cubin *cubin, const struct description *descriptio
     return count == description->kernel_count;
 }
 
-static struct module *with_handle(CUcontext context, CUmodule handle)
+struct module *modules_with_handle(CUcontext context, CUmodule handle)
 {
     pthread_mutex_lock(&lock);
     struct module *module = modules;
@@ -180,6 +180,15 @@ static struct module *with_handle(CUcontext context, CUmodule handle)
         module = module->next;
     pthread_mutex_unlock(&lock);
     return module;
+}
+
+void modules_list(CUcontext context, struct vector *list)
+{
+    pthread_mutex_lock(&lock);
+    for (struct module *module = modules; module; module = module->next)
+        if (module->context == context && module->handle)
+            VECTOR_PUSH(list, struct module *, module);
+    pthread_mutex_unlock(&lock);
 }
 
 void modules_note(CUcontext context, CUmodule handle, const void *image, size_t bytes)
@@ -193,7 +202,7 @@ void modules_note(CUcontext context, CUmodule handle, const void *image, size_t 
 
 void modules_forget(CUcontext context, CUmodule handle)
 {
-    const struct module *module = with_handle(context, handle);
+    const struct module *module = modules_with_handle(context, handle);
     if (module)
         drop(context, &(CUpti_ModuleResourceData){module->id});
 }
@@ -230,7 +239,7 @@ struct module *modules_find(CUcontext context, CUfunction handle, const char *na
     claim(context, owner);
 
     struct description description = {0};
-    struct module *module = with_handle(context, owner);
+    struct module *module = modules_with_handle(context, owner);
     if (module || (module = deduce(context, owner, name, &description)))
         return module;
     describe(owner, &description);

@@ -7,6 +7,17 @@
 
 #include "gpu/collect/collector.h"
 #include "gpu/sass/cubin.h"
+#include "gpu/sass/vector.h"
+
+/* The sanitizer engine's: see gpu/collect/sanitizer/patching.h. */
+struct module_patches {
+    _Atomic bool present;
+    _Atomic bool settled;      /* a graph may hold its kernels, so its code stays as it is */
+    _Atomic uint64_t launches; /* since its code last changed, or a launch was selected */
+    _Atomic unsigned users;    /* selected launches that are being made */
+    _Atomic unsigned attempts; /* to restore it */
+    const char *refusal;
+};
 
 struct module {
     uint32_t id; /* CUPTI's */
@@ -15,6 +26,7 @@ struct module {
     struct cubin cubin; /* its own copy, until it is unloaded */
     _Atomic bool unloaded;
     bool recorded;
+    struct module_patches patches;
     struct module *next;
 };
 
@@ -28,6 +40,8 @@ struct module *modules_find(CUcontext context, CUfunction handle, const char *na
 /* For a source of events that does give the handle. modules_find then knows the module. */
 void modules_note(CUcontext context, CUmodule handle, const void *image, size_t bytes);
 void modules_forget(CUcontext context, CUmodule handle);
+struct module *modules_with_handle(CUcontext context, CUmodule handle);
+void modules_list(CUcontext context, struct vector *list); /* appends struct module * */
 
 /* Writes the cubin to the records, once. */
 void modules_record(struct module *module);

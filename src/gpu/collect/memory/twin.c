@@ -212,6 +212,16 @@ static struct graph_kernel *plan_kernel(struct walk *walk, CUgraphNode node, con
     return kernel;
 }
 
+/* In a graph, the Compute Sanitizer API tells all kernels of one function of the same lane. */
+static const struct graph_kernel *earlier_of_function(const struct twin *twin, const struct graph_kernel *kernel)
+{
+    const struct code *code = kernel->code;
+    while (code->slot_map && kernel-- > VECTOR_ITEMS(&twin->kernels, struct graph_kernel))
+        if (kernel->code && kernel->code->function == code->function)
+            return kernel;
+    return NULL;
+}
+
 static bool visit_kernel(struct walk *walk, struct level *level, struct vertex *vertex, size_t turn)
 {
     struct twin *twin = walk->twin;
@@ -223,7 +233,14 @@ static bool visit_kernel(struct walk *walk, struct level *level, struct vertex *
     struct graph_kernel *kernel = &VECTOR_ITEMS(&twin->kernels, struct graph_kernel)[walk->next_kernel++];
     if (!kernel->code)
         return true;
-    kernel->lane = level->first_lane + take_lane(level, vertex, turn);
+    const struct graph_kernel *earlier = earlier_of_function(twin, kernel);
+    if (earlier && earlier->lane - level->first_lane < level->lane_limit) {
+        kernel->lane = earlier->lane;
+        vertex->ancestor[kernel->lane - level->first_lane] = level->last_turn[kernel->lane - level->first_lane] = turn;
+    } else {
+        kernel->lane = level->first_lane + take_lane(level, vertex, turn);
+        twin->one_lane |= earlier != NULL;
+    }
     twin->lane_count = kernel->lane >= twin->lane_count ? kernel->lane + 1 : twin->lane_count;
     return !walk->building || probe_node(walk, level, vertex->node, &call, kernel);
 }
@@ -303,7 +320,7 @@ static bool walk_clone(struct twin *twin, const struct graph_source *source, str
          ok && (uint8_t *)node < disabled.bytes + disabled.size; node++)
         ok = CUDA_OK(cuGraphNodeFindInClone, node, *node, clone);
     struct walk walk = {twin, workspace, &disabled, building};
-    ok = ok && walk_graph(&walk, clone, 0, MAX_GRAPH_LANES) &&
+    ok = ok && walk_graph(&walk, clone, 0, twin->one_lane ? 1 : MAX_GRAPH_LANES) &&
          (!building || instantiate(twin, source, clone, &disabled));
     code_free_arguments(&walk.arguments);
     vector_free(&disabled);
@@ -314,9 +331,12 @@ static bool walk_clone(struct twin *twin, const struct graph_source *source, str
 bool twin_plan(struct twin *twin, const struct graph_source *source, struct workspace *workspace)
 {
     size_t words[MAX_GRAPH_LANES] = {0};
+    bool had_one_lane = twin->one_lane;
     twin->kernels.size = twin->lane_count = twin->words = 0;
     if (!walk_clone(twin, source, workspace, false))
         return false;
+    if (twin->one_lane && !had_one_lane)
+        return twin_plan(twin, source, workspace);
     for (size_t i = 0; i < VECTOR_COUNT(&twin->kernels, struct graph_kernel); i++) {
         const struct graph_kernel *kernel = &VECTOR_ITEMS(&twin->kernels, struct graph_kernel)[i];
         words[kernel->lane] += kernel->code ? lane_result_words(kernel->code) : 0;

@@ -18,7 +18,8 @@ struct graph_kernel {
 struct twin {
     struct vector kernels; /* struct graph_kernel */
     unsigned lane_count;
-    size_t words; /* of the results on the busiest lane */
+    bool one_lane; /* for want of a better way to keep each patched function to a single one */
+    size_t words;  /* of the results on the busiest lane */
     struct lane *lanes[MAX_GRAPH_LANES];
     CUgraphExec exec;
 };

@@ -1,0 +1,112 @@
+"""gpu-memory's sanitizer engine on real hardware: it passes the inline engine's tests, and the two engines agree."""
+
+import sys
+import unittest
+
+import cuda
+import harness
+import test_memory
+from test_memory import WORDS, needs_hopper, program
+
+SANITIZER = ("--engine", "sanitizer")
+SPACES = ("global", "shared", "local")
+
+
+def counted(row):
+    """A row's traffic and working sets. Only the inline engine has zeros for instructions that never ran."""
+    numbers = {(space, key): value for space in SPACES for key, value in (row.get(space) or {}).items()}
+    numbers |= {key: value for key, value in row.items() if key.endswith("working_set_bytes")}
+    return {key: value for key, value in numbers.items() if value}
+
+
+class Accesses(test_memory.Accesses):
+    options = SANITIZER
+
+    def test_tensor_loads_match_what_arrived(self):
+        self.record(program("copies"), "loads", complete=False)
+        self.assertIn("UTMALDG instructions have no probe", self.summary)
+
+    def test_bulk_copies_and_a_clipped_store(self):
+        self.record(program("copies"), "bulk", complete=False)
+        self.assertIn("UTMASTG instructions have no probe", self.summary)
+        self.expect_kernel("bulk", reads=300, read_bytes=300 * 4096, writes=300, write_bytes=300 * 4096,
+                           working_set_bytes=301 * 4096)
+
+
+class Launches(test_memory.Launches):
+    options = SANITIZER
+
+    def test_a_module_is_patched_and_restored_among_running_launches(self):
+        self.record(program("launches"), "threads", options=("--every", "100"))
+        self.assertEqual([launch["global"]["reads"] for launch in self.launches], [WORDS] * 20)
+
+    def test_overlapping_launches_of_one_kernel_stay_apart(self):
+        self.record(program("overlap"))
+        self.assertEqual([launch["global"]["reads"] for launch in self.launches], [32, 64, 96, 128] * 2)
+
+    def test_a_graph_runs_unmeasured_before_and_after(self):
+        self.record(program("launches"), "sets", "graph", options=("--launches", "9:15"))
+        self.assertEqual([launch["global"]["reads"] for launch in self.launches], [WORDS] * 6)
+
+
+@needs_hopper
+class Frameworks(test_memory.Recorded):
+    options = SANITIZER
+    python = test_memory.Frameworks.python
+    test_triton = test_memory.Frameworks.test_triton
+    test_cupy = test_memory.Frameworks.test_cupy
+
+    @cuda.needs_module("torch")
+    def test_a_matmul_is_marked_incomplete(self):
+        self.python("matmul", complete=False)
+        self.assertIn("UTMALDG instructions have no probe", self.summary)
+
+
+@needs_hopper
+class Agreement(test_memory.Recorded):
+    def counts(self, engine, command):
+        self.record(*command, options=("--engine", engine))
+        sites = self.report("run.mlens", "--by", "instruction")["instructions"]
+        return [(row["name"], counted(row)) for row in [*self.launches, *sites] if counted(row)]
+
+    def agree(self, *command):
+        inline, sanitizer = self.counts("inline", command), self.counts("sanitizer", command)
+        self.assertGreater(len(inline), 1)
+        for tested, expected in zip(inline, sanitizer):
+            self.assertEqual(tested, expected)
+        self.assertEqual(len(inline), len(sanitizer))
+
+    def test_global_memory(self):
+        self.agree(program("accesses"), "global", "distant")
+
+    def test_other_spaces(self):
+        self.agree(program("accesses"), "spaces")
+
+    def test_launches(self):
+        self.agree(program("launches"), "sets", "variables", "calls", "graph", "built-graph")
+
+    def test_separately_compiled_functions(self):
+        self.agree(program("launches", "-rdc=true"), "calls")
+
+    def test_unoptimised_code(self):
+        self.agree(program("launches", "-G"), "sets", "variables", "calls")
+
+    def test_the_driver_api(self):
+        self.agree(program("driver"))
+
+    def test_the_benchmarks(self):
+        self.agree(cuda.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
+
+    @cuda.needs_module("triton")
+    def test_triton(self):
+        self.agree(sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "triton")
+
+
+@unittest.skipUnless(cuda.capability() in (80, 86, 89, 90), "needs a GPU that has inline probes")
+class Doctor(harness.Case):
+    def test_verify(self):
+        self.assertIn("The engines agree on this GPU", self.memlens("doctor", "--verify").stdout)
+
+
+if __name__ == "__main__":
+    harness.main()
