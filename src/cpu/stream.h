@@ -169,6 +169,28 @@ stream_walk(const struct stream_block *blocks, const uint64_t *words, size_t cou
     }
 }
 
+/* The same for a consumer that needs only the accesses, and faster. */
+static inline __attribute__((always_inline)) void
+stream_walk_accesses(const struct stream_block *blocks, const uint64_t *words, size_t count, void *context,
+                     void (*on_access)(void *context, struct stream_access access, uint64_t address),
+                     void (*on_event)(void *context, uint64_t word, const uint64_t *payload))
+{
+    for (const uint64_t *end = words + count; words < end;) {
+        uint64_t word = *words++;
+        if (__builtin_expect(stream_event_type(word), 0)) {
+            on_event(context, word, words);
+            words += stream_event_words(word);
+            continue;
+        }
+        const struct stream_access *access = blocks[word].accesses;
+        for (unsigned left = blocks[word].access_count; left; left--) {
+            on_access(context, *access++, *words++);
+            /* Adding the count instead, as the compiler would, makes each block wait for the table entry before. */
+            __asm__("" : "+r"(words));
+        }
+    }
+}
+
 struct stream_output {
     void (*write)(struct stream_output *output, const void *data, size_t size);
 };

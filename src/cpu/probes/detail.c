@@ -4,11 +4,18 @@
 #include "cpu/probes/ledger.h"
 #include "cpu/probes/streaming.h"
 
-enum { RECENT_COUNT = 1 << 13, KIND_BITS = 2, KIND_MASK = STREAM_READ | STREAM_WRITE, SITE_BITS = 15 };
+enum {
+    RECENT_COUNT = 1 << 13,
+    KIND_BITS = 2,
+    KIND_MASK = STREAM_READ | STREAM_WRITE,
+    SITE_BITS = 15,
+    SITE_STRIDE = 1020
+};
 
 struct detail_thread {
     struct ledger *ledger;
-    /* Combinations of line, site and kind that the ledger has already. */
+    /* Combinations of line, site and kind that are in the ledger, and were marked in this window. */
+    uint64_t window;
     uint64_t recent[RECENT_COUNT];
     struct cpu_account_totals *sites[CPU_MAX_SITES];
 };
@@ -16,7 +23,6 @@ struct detail_thread {
 struct charger {
     struct detail_thread *thread;
     struct heap_page *const *spans;
-    uint8_t *map;
     unsigned shift;
 };
 
@@ -37,28 +43,26 @@ static void add_lines(struct detail_thread *thread, uint64_t address, uint64_t s
         ledger_add_bytes(thread->ledger, cpu_account(CPU_ACCOUNT_SITE, site), address, size);
 }
 
-static inline void charge_block(void *context, const struct stream_block *block, const uint64_t *addresses)
+static __attribute__((noinline)) void touch(struct detail_thread *thread, uint64_t address, uint64_t size,
+                                            unsigned kind, unsigned site)
+{
+    footprint_mark(address, size);
+    add_lines(thread, address, size, kind, site);
+}
+
+static inline void charge_access(void *context, struct stream_access access, uint64_t address)
 {
     const struct charger *charger = context;
     struct detail_thread *thread = charger->thread;
-    for (unsigned i = 0; i < block->access_count; i++) {
-        uint64_t address = addresses[i] & ADDRESS_MASK, size = block->accesses[i].size,
-                 line = address >> charger->shift;
-        unsigned kind = block->accesses[i].kind & KIND_MASK, site = heap_site_at(charger->spans, address);
-        if (site != NO_SITE)
-            ledger_charge(totals_of(thread, site), kind, 1, size);
-        if (__builtin_expect((address + size - 1) >> charger->shift != line, 0)) {
-            footprint_mark(address, size);
-            add_lines(thread, address, size, kind, site);
-            continue;
-        }
-        footprint_mark_line(charger->map, line);
-        uint64_t key = (line << SITE_BITS | site) << KIND_BITS | kind;
-        uint64_t *recent = &thread->recent[(key * UINT64_C(0x9e3779b97f4a7c15)) >> 32 & (RECENT_COUNT - 1)];
-        if (*recent != key) {
-            *recent = key;
-            add_lines(thread, address, 1, kind, site);
-        }
+    unsigned kind = access.kind & KIND_MASK, site = heap_site_at(charger->spans, address);
+    if (site != NO_SITE)
+        ledger_charge(totals_of(thread, site), kind, 1, access.size);
+    uint64_t line = address >> charger->shift, last = (address + access.size - 1) >> charger->shift;
+    uint64_t *recent = &thread->recent[(line * 4 + kind + site * SITE_STRIDE) % RECENT_COUNT];
+    uint64_t key = (line << SITE_BITS | site) << KIND_BITS | kind;
+    if (__builtin_expect(*recent != key || line != last, 0)) {
+        *recent = key;
+        touch(thread, address, access.size, kind, site);
     }
 }
 
@@ -71,9 +75,8 @@ static void charge_run(struct detail_thread *thread, const struct stream_run *ru
     add_lines(thread, run_start(run, address), run_bytes(run), kind, site);
 }
 
-static void handle_event(void *context, uint64_t word, const uint64_t *payload)
+static __attribute__((noinline)) void handle_event(struct detail_thread *thread, uint64_t word, const uint64_t *payload)
 {
-    struct detail_thread *thread = ((struct charger *)context)->thread;
     const struct stream_run *run = (const struct stream_run *)payload;
     if (stream_event_type(word) == STREAM_EVENT_RUN) {
         footprint_mark_run(run);
@@ -92,6 +95,11 @@ static void handle_event(void *context, uint64_t word, const uint64_t *payload)
     }
 }
 
+static inline void charge_event(void *context, uint64_t word, const uint64_t *payload)
+{
+    handle_event(((struct charger *)context)->thread, word, payload);
+}
+
 static void drain(void *state, const uint64_t *words, size_t count)
 {
     struct probe_thread *probe = state;
@@ -99,8 +107,12 @@ static void drain(void *state, const uint64_t *words, size_t count)
         probe->detail = calloc(1, sizeof *probe->detail);
         probe->detail->ledger = &probe->ledger;
     }
-    struct charger charger = {probe->detail, heap_spans, footprint_map, measure.line_shift};
-    stream_walk(cache.descriptions, words, count, &charger, charge_block, handle_event);
+    if (probe->detail->window != measure.windows_closed) {
+        probe->detail->window = measure.windows_closed;
+        memset(probe->detail->recent, 0, sizeof probe->detail->recent);
+    }
+    struct charger charger = {probe->detail, heap_spans, measure.line_shift};
+    stream_walk_accesses(cache.descriptions, words, count, &charger, charge_access, charge_event);
 }
 
 static void thread_end(void *state)

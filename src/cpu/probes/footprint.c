@@ -196,16 +196,13 @@ struct marker {
     unsigned shift;
 };
 
-static inline void mark_block(void *context, const struct stream_block *block, const uint64_t *addresses)
+static inline void mark_access(void *context, struct stream_access access, uint64_t address)
 {
     const struct marker *marker = context;
-    for (unsigned i = 0; i < block->access_count; i++) {
-        uint64_t address = addresses[i] & ADDRESS_MASK, size = block->accesses[i].size;
-        if (__builtin_expect((address ^ (address + size - 1)) >> marker->shift, 0))
-            footprint_mark(address, size);
-        else
-            footprint_mark_line(marker->map, address >> marker->shift);
-    }
+    if (__builtin_expect((address ^ ((address + access.size - 1) & ADDRESS_MASK)) >> marker->shift, 0))
+        footprint_mark(address, access.size);
+    else
+        footprint_mark_line(marker->map, address >> marker->shift);
 }
 
 static inline void mark_event(void *context, uint64_t word, const uint64_t *payload)
@@ -217,7 +214,7 @@ static inline void mark_event(void *context, uint64_t word, const uint64_t *payl
 static void mark_words(void *thread, const uint64_t *words, size_t count)
 {
     struct marker marker = {footprint_map, measure.line_shift};
-    stream_walk(cache.descriptions, words, count, &marker, mark_block, mark_event);
+    stream_walk_accesses(cache.descriptions, words, count, &marker, mark_access, mark_event);
 }
 
 const struct stream_consumer footprint_consumer = {.name = "footprint", .drain = mark_words};

@@ -148,6 +148,7 @@ extern struct measure {
     struct lock lock; /* guards all below, and the windows */
     struct probe_thread *threads;
     uint32_t thread_count; /* ever */
+    uint64_t windows_closed;
     struct sums ended_threads;
     struct output log;
 } measure;

@@ -18,7 +18,7 @@ struct feeder {
     uint64_t repeats; /* the writes of read-modify-writes, whose distance is 0 */
 };
 
-static void flush(struct feeder *feeder)
+static inline void flush(struct feeder *feeder)
 {
     reuse_touch_all(feeder->meter->reuse, feeder->meter->lines, feeder->count);
     feeder->count = 0;
@@ -34,13 +34,10 @@ static inline void feed(struct feeder *feeder, uint64_t address, unsigned size)
         flush(feeder);
 }
 
-static inline void feed_block(void *context, const struct stream_block *block, const uint64_t *addresses)
+static inline void feed_access(void *context, struct stream_access access, uint64_t address)
 {
-    for (unsigned i = 0; i < block->access_count; i++) {
-        const struct stream_access *access = &block->accesses[i];
-        feed(context, addresses[i], access->size);
-        ((struct feeder *)context)->repeats += access->kind & access->kind >> 1 & STREAM_READ;
-    }
+    feed(context, address, access.size);
+    ((struct feeder *)context)->repeats += access.kind & access.kind >> 1 & STREAM_READ;
 }
 
 /* How many elements from `address` on lie wholly in its line. */
@@ -54,7 +51,7 @@ static uint64_t elements_in_line(const struct stream_run *run, uint64_t address,
 
 /* While neither side leaves its line, every element after the first has the same distances: 1 if two lines take turns,
  * else 0. */
-static void feed_run(struct feeder *feeder, struct stream_run run)
+static inline __attribute__((always_inline)) void feed_run(struct feeder *feeder, struct stream_run run)
 {
     bool reads = run.kind & STREAM_READ, writes = run.kind & STREAM_WRITE;
     while (run.count) {
@@ -98,7 +95,7 @@ static void drain(void *state, const uint64_t *words, size_t count)
 {
     struct feeder feeder = {.meter = state, .shift = measure.line_shift};
     lock_take(&feeder.meter->lock);
-    stream_walk(cache.descriptions, words, count, &feeder, feed_block, feed_event);
+    stream_walk_accesses(cache.descriptions, words, count, &feeder, feed_access, feed_event);
     flush(&feeder);
     reuse_histogram_add(reuse_histogram(feeder.meter->reuse), 0, feeder.repeats);
     lock_release(&feeder.meter->lock);

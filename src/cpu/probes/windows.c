@@ -81,6 +81,7 @@ void windows_close(void)
     footprint_close_window(&record, log);
     memcpy(log->data + place, &record, sizeof record);
     output_close(log);
+    measure.windows_closed++;
     if (log->size > LOG_FLUSH_BYTES)
         save_log();
     if (!measure.control->window)
