@@ -238,7 +238,7 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
     for (size_t i = 0; i < COUNTER_COUNT * code->slot_count; i++)
         code->counters[i] += loaded->last_counters[i];
     for (size_t i = SLOT_STARTED + 1; i < code->slot_count; i++)
-        traffic_add_slot(&traffic, &code->slots[i], &loaded->last_counters[i], code->slot_count);
+        traffic_add_slot(&traffic, code->slots, code->slot_count, i, loaded->last_counters);
 
     const uint64_t *new_sectors = (const uint64_t *)(launch + 1);
     g_autoptr(GPtrArray) totals = totals_of(reading, stream, code->kernel, launch->launch.origin.path);

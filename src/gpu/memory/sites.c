@@ -20,7 +20,7 @@ static size_t store_function(const struct memory *memory, const struct code *cod
              slot++) {
             code->sites[slot] = site.item;
             if (memory->spaces >> code->slots[slot].space & 1)
-                traffic_add_slot(&site.traffic, &code->slots[slot], &code->counters[slot], code->slot_count);
+                traffic_add_slot(&site.traffic, code->slots, code->slot_count, slot, code->counters);
         }
         traffic_store(&site.traffic, site.traffic.spaces, memory->run, site.item);
         if (site.traffic.spaces)

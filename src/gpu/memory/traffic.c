@@ -32,16 +32,18 @@ static uint64_t ideal_passes(const struct probe_slot *slot, uint64_t requests)
     return requests * MAX(slot->lanes * slot->bytes / (WARP_LANES * BANK_BYTES), 1);
 }
 
-void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slot, const uint64_t *counters, size_t stride)
+void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slots, size_t count, size_t index,
+                      const uint64_t *counters)
 {
+    const struct probe_slot *slot = &slots[index];
+    counters += slot->repeats && slot->repeats < count ? slot->repeats : index;
     if (!slot->lanes)
         return;
     uint64_t *of = traffic->of[slot->space];
-    uint64_t requests = counters[COUNTER_REQUESTS * stride], units = counters[COUNTER_UNITS * stride];
+    uint64_t requests = counters[COUNTER_REQUESTS * count], units = counters[COUNTER_UNITS * count];
     bool is_copy = slot->bytes == 0;
-    uint64_t lanes = is_copy ? requests : requests * WARP_LANES - counters[COUNTER_IDLE_LANES * stride];
-    uint64_t bytes =
-        is_copy ? counters[COUNTER_BYTES * stride] : lanes * slot->bytes - counters[COUNTER_BYTES * stride];
+    uint64_t lanes = is_copy ? requests : requests * WARP_LANES - counters[COUNTER_IDLE_LANES * count];
+    uint64_t bytes = is_copy ? counters[COUNTER_BYTES * count] : lanes * slot->bytes - counters[COUNTER_BYTES * count];
     unsigned size_class = is_copy ? COPY_SIZE_CLASS : (unsigned)__builtin_ctz(slot->bytes);
 
     traffic->spaces |= 1U << slot->space;

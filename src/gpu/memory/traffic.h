@@ -29,8 +29,9 @@ struct traffic {
 
 bool traffic_slot_is_valid(const struct probe_slot *slot);
 
-/* `counters` is the slot's first; its others follow at every `stride` words. */
-void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slot, const uint64_t *counters, size_t stride);
+/* Adds one of `count` slots, whose counters are [counter][slot]. */
+void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slots, size_t count, size_t index,
+                      const uint64_t *counters);
 void traffic_add(struct traffic *traffic, const struct traffic *other);
 
 /* Stores a block for each space in the mask. */

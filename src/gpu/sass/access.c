@@ -7,7 +7,7 @@ enum { SPACE_GENERIC = SPACE_COUNT, MATRIX_ROWS = 8, MATRIX_ROW_BYTES = 16, LDGS
 
 /* Bytes by F_WIDTH, or for floats F_FLOAT_TYPE. */
 static const uint8_t plain_widths[16] = {1, 1, 2, 2, 4, 8, 16};
-static const uint8_t integer_widths[16] = {4, 4, 8, 8, 16};
+static const uint8_t shared_atomic_widths[16] = {4, 4, 8, 8, 16};
 static const uint8_t float_widths[16] = {4, 8, 16, 4, 8, 16, [9] = 4, 8, 16, 4, 8, 16, 8};
 
 /* Where an instruction keeps the parts of its address. With F_HAS_UNIFORM set, the uniform register is a descriptor,
@@ -24,31 +24,31 @@ static const struct address_layout atomic_layout = {64, 71, 70};
 static const struct shape {
     enum opcode opcode;
     uint8_t space, direction;
-    const uint8_t *widths; /* NULL for a matrix */
+    enum widths { PLAIN, ATOMIC, SHARED_ATOMIC, FLOATS, MATRIX } widths;
     const struct address_layout *layout;
 } shapes[] = {
-    {OP_LDG, SPACE_GLOBAL, ACCESS_READ, plain_widths, &load_layout},
-    {OP_STG, SPACE_GLOBAL, ACCESS_WRITE, plain_widths, &store_layout},
-    {OP_REDG, SPACE_GLOBAL, ACCESS_ATOMIC, integer_widths, &reduction_layout},
-    {OP_REDG_FLOAT, SPACE_GLOBAL, ACCESS_ATOMIC, float_widths, &reduction_layout},
-    {OP_ATOMG, SPACE_GLOBAL, ACCESS_ATOMIC, integer_widths, &atomic_layout},
-    {OP_ATOMG_CAS, SPACE_GLOBAL, ACCESS_ATOMIC, integer_widths, &atomic_layout},
-    {OP_ATOMG_FLOAT, SPACE_GLOBAL, ACCESS_ATOMIC, float_widths, &atomic_layout},
-    {OP_LD, SPACE_GENERIC, ACCESS_READ, plain_widths, &load_layout},
-    {OP_ST, SPACE_GENERIC, ACCESS_WRITE, plain_widths, &store_layout},
-    {OP_ATOM, SPACE_GENERIC, ACCESS_ATOMIC, integer_widths, &atomic_layout},
-    {OP_ATOM_CAS, SPACE_GENERIC, ACCESS_ATOMIC, integer_widths, &atomic_layout},
-    {OP_ATOM_FLOAT, SPACE_GENERIC, ACCESS_ATOMIC, float_widths, &atomic_layout},
-    {OP_LDS, SPACE_SHARED, ACCESS_READ, plain_widths, &load_layout},
-    {OP_STS, SPACE_SHARED, ACCESS_WRITE, plain_widths, &store_layout},
-    {OP_ATOMS, SPACE_SHARED, ACCESS_ATOMIC, integer_widths, &store_layout},
-    {OP_ATOMS_CAS, SPACE_SHARED, ACCESS_ATOMIC, integer_widths, &store_layout},
-    {OP_LDSM, SPACE_SHARED, ACCESS_READ, NULL, &load_layout},
-    {OP_STSM, SPACE_SHARED, ACCESS_WRITE, NULL, &store_layout},
-    {OP_STAS, SPACE_SHARED, ACCESS_WRITE, plain_widths, &store_layout},
-    {OP_REDAS, SPACE_SHARED, ACCESS_ATOMIC, integer_widths, &store_layout},
-    {OP_LDL, SPACE_LOCAL, ACCESS_READ, plain_widths, &load_layout},
-    {OP_STL, SPACE_LOCAL, ACCESS_WRITE, plain_widths, &store_layout},
+    {OP_LDG, SPACE_GLOBAL, ACCESS_READ, PLAIN, &load_layout},
+    {OP_STG, SPACE_GLOBAL, ACCESS_WRITE, PLAIN, &store_layout},
+    {OP_REDG, SPACE_GLOBAL, ACCESS_ATOMIC, ATOMIC, &reduction_layout},
+    {OP_REDG_FLOAT, SPACE_GLOBAL, ACCESS_ATOMIC, FLOATS, &reduction_layout},
+    {OP_ATOMG, SPACE_GLOBAL, ACCESS_ATOMIC, ATOMIC, &atomic_layout},
+    {OP_ATOMG_CAS, SPACE_GLOBAL, ACCESS_ATOMIC, ATOMIC, &atomic_layout},
+    {OP_ATOMG_FLOAT, SPACE_GLOBAL, ACCESS_ATOMIC, FLOATS, &atomic_layout},
+    {OP_LD, SPACE_GENERIC, ACCESS_READ, PLAIN, &load_layout},
+    {OP_ST, SPACE_GENERIC, ACCESS_WRITE, PLAIN, &store_layout},
+    {OP_ATOM, SPACE_GENERIC, ACCESS_ATOMIC, ATOMIC, &atomic_layout},
+    {OP_ATOM_CAS, SPACE_GENERIC, ACCESS_ATOMIC, ATOMIC, &atomic_layout},
+    {OP_ATOM_FLOAT, SPACE_GENERIC, ACCESS_ATOMIC, FLOATS, &atomic_layout},
+    {OP_LDS, SPACE_SHARED, ACCESS_READ, PLAIN, &load_layout},
+    {OP_STS, SPACE_SHARED, ACCESS_WRITE, PLAIN, &store_layout},
+    {OP_ATOMS, SPACE_SHARED, ACCESS_ATOMIC, SHARED_ATOMIC, &store_layout},
+    {OP_ATOMS_CAS, SPACE_SHARED, ACCESS_ATOMIC, SHARED_ATOMIC, &store_layout},
+    {OP_LDSM, SPACE_SHARED, ACCESS_READ, MATRIX, &load_layout},
+    {OP_STSM, SPACE_SHARED, ACCESS_WRITE, MATRIX, &store_layout},
+    {OP_STAS, SPACE_SHARED, ACCESS_WRITE, PLAIN, &store_layout},
+    {OP_REDAS, SPACE_SHARED, ACCESS_ATOMIC, SHARED_ATOMIC, &store_layout},
+    {OP_LDL, SPACE_LOCAL, ACCESS_READ, PLAIN, &load_layout},
+    {OP_STL, SPACE_LOCAL, ACCESS_WRITE, PLAIN, &store_layout},
 };
 
 static bool bit(struct sass instruction, uint8_t position)
@@ -79,7 +79,8 @@ static struct address decode_address(struct sass instruction, const struct shape
     return address;
 }
 
-static bool decode_plain(struct sass instruction, const struct shape *shape, struct memory_instruction *result)
+static bool decode_plain(const struct target *target, struct sass instruction, const struct shape *shape,
+                         struct memory_instruction *result)
 {
     struct access access = {
         .slot = {.space = shape->space, .direction = shape->direction, .lanes = WARP_LANES},
@@ -87,9 +88,11 @@ static bool decode_plain(struct sass instruction, const struct shape *shape, str
         .condition = PT,
         .generic = shape->space == SPACE_GENERIC,
     };
-    if (shape->widths) {
-        access.slot.bytes =
-            shape->widths[sass_get(instruction, shape->widths == float_widths ? F_FLOAT_TYPE : F_WIDTH)];
+    if (shape->widths == FLOATS) {
+        access.slot.bytes = float_widths[sass_get(instruction, F_FLOAT_TYPE)];
+    } else if (shape->widths != MATRIX) {
+        const uint8_t *widths[] = {plain_widths, target->atomic_widths, shared_atomic_widths};
+        access.slot.bytes = widths[shape->widths][sass_get(instruction, F_WIDTH)];
     } else {
         access.slot.bytes = MATRIX_ROW_BYTES;
         access.slot.lanes = MATRIX_ROWS << sass_get(instruction, F_MATRIX_COUNT);
@@ -172,7 +175,7 @@ static bool decode_bulk_copy(struct sass instruction, uint8_t stored, struct mem
     return to_shared || from_shared;
 }
 
-enum decoding access_decode(struct sass instruction, struct memory_instruction *result)
+enum decoding access_decode(const struct target *target, struct sass instruction, struct memory_instruction *result)
 {
     *result = (struct memory_instruction){0};
     if (sass_get(instruction, F_GUARD) == (NOT | PT))
@@ -194,7 +197,7 @@ enum decoding access_decode(struct sass instruction, struct memory_instruction *
             shape++;
         if (shape == end)
             return sass_traits(instruction) & UNPROBED ? UNKNOWN_FORM : NOT_MEMORY;
-        known = decode_plain(instruction, shape, result);
+        known = decode_plain(target, instruction, shape, result);
     }
     return known ? DECODED : UNKNOWN_FORM;
 }

@@ -1,9 +1,9 @@
 /* Decodes what a memory instruction touches. */
 #pragma once
 
-#include "gpu/sass/encoding.h"
 #include "gpu/sass/layout.h"
 #include "gpu/sass/slot.h"
+#include "gpu/sass/target.h"
 
 enum { MAX_ACCESSES = SPACE_COUNT };
 
@@ -39,4 +39,4 @@ struct memory_instruction {
 
 enum decoding { NOT_MEMORY, DECODED, UNKNOWN_FORM };
 
-enum decoding access_decode(struct sass instruction, struct memory_instruction *result);
+enum decoding access_decode(const struct target *target, struct sass instruction, struct memory_instruction *result);

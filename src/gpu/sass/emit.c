@@ -483,6 +483,11 @@ struct sass sass_jump_if_any(unsigned predicate)
 
 void emit_jump_if_any(struct stream *s, unsigned predicate, label target)
 {
-    struct draft draft = {.bits = sass_jump_if_any(predicate)};
+    bool votes = predicate != PT && !s->program->target->branches_if_any;
+    struct draft draft = {.bits = sass_jump_if_any(votes ? PT : predicate)};
+    if (votes) {
+        emit_vote(s, RZ, s->program->voted, predicate);
+        predicate = s->program->voted;
+    }
     schedule_branch(when(s, predicate), &draft, target);
 }

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-enum { OPCODE_COUNT = 1 << 9, WORDS_PER_INSTRUCTION = 4 };
+enum { OPCODE_COUNT = 1 << 9 };
 
 static const struct {
     const char *mnemonic;
@@ -22,18 +22,16 @@ unsigned sass_traits(struct sass instruction)
     return sass_mnemonic(instruction) ? opcodes[sass_opcode(instruction)].traits : SETS_P | SETS_P2 | SETS_UR;
 }
 
-int64_t sass_branch_distance(struct sass branch)
+unsigned sass_predicates_written(struct sass instruction)
 {
-    int64_t words = sass_get_signed(branch, F_BRANCH_WORDS_HIGH) * (1 << F_BRANCH_WORDS_LOW.bits) +
-                    (int64_t)sass_get(branch, F_BRANCH_WORDS_LOW);
-    return words / WORDS_PER_INSTRUCTION;
-}
-
-void sass_set_branch_distance(struct sass *branch, int64_t distance)
-{
-    uint64_t words = (uint64_t)(distance * WORDS_PER_INSTRUCTION);
-    sass_set(branch, F_BRANCH_WORDS_LOW, words);
-    sass_set(branch, F_BRANCH_WORDS_HIGH, words >> F_BRANCH_WORDS_LOW.bits);
+    unsigned traits = sass_traits(instruction), predicates = 0;
+    if (traits & SETS_P)
+        predicates |= 1U << sass_get(instruction, F_PD);
+    if (traits & SETS_P2)
+        predicates |= 1U << sass_get(instruction, F_PD2);
+    if (sass_opcode(instruction) == OP_R2P)
+        predicates |= sass_get(instruction, F_FORM) == FORM_IMMEDIATE_B ? sass_get(instruction, F_IMMEDIATE) : ~0U;
+    return predicates & ((1U << PREDICATES) - 1);
 }
 
 bool sass_reads_bank(struct sass instruction, unsigned bank)

@@ -71,8 +71,7 @@ struct field {
 #define F_CONTROL_IS_PREFETCH FIELD(82, 1) /* UTMACCTL.PF */
 #define F_DEPBAR_SCOREBOARD FIELD(44, 3)
 #define F_DEPBAR_COUNTS FIELD(47, 1)
-#define F_BRANCH_WORDS_LOW FIELD(16, 8)
-#define F_BRANCH_WORDS_HIGH FIELD(34, 48)
+#define F_BRANCH_WORDS FIELD(34, 48)
 #define F_BRANCH_UNIFORM FIELD(32, 2)
 #define F_BRANCH_ANY FIELD(84, 1)
 
@@ -116,6 +115,8 @@ enum opcode_trait {
     UNPROBED = 1 << 7,     /* touches global memory in a way that no probe follows */
     UNCOUNTED = 1 << 8,    /* uses shared memory in a way that is not an access by a thread */
     ASYNC_MATRIX = 1 << 9, /* reads and writes registers behind the warp's back */
+    NARROW = 1 << 10,      /* writes no more than one register */
+    DOUBLES = 1 << 11,     /* see struct target */
 };
 
 enum opcode {
@@ -153,9 +154,8 @@ static inline enum opcode sass_opcode(struct sass instruction)
     return (enum opcode)sass_get(instruction, F_OPCODE);
 }
 
-/* A relative branch's distance, in instructions from the one after it. */
-int64_t sass_branch_distance(struct sass branch);
-void sass_set_branch_distance(struct sass *branch, int64_t distance);
+/* A mask of the predicates that it may write. */
+unsigned sass_predicates_written(struct sass instruction);
 
 /* Whether the instruction has an operand in that constant bank. */
 bool sass_reads_bank(struct sass instruction, unsigned bank);

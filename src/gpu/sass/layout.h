@@ -8,8 +8,10 @@
  * Counters. Each access that an instruction can make is a *slot*. A lane has several copies of a table of 64-bit
  * counters, [copy][counter][slot], and the SM's number picks the copy.
  *
- * Bulk and tensor copies are too large to mark inside a probe. It counts them in a hash table and logs each distinct
- * one, and a kernel that runs before the fold works out their footprints. */
+ * Bulk and tensor copies are too large to mark inside a probe. They are counted in a hash table, each distinct one is
+ * logged, and a kernel that runs before the fold works out their footprints. An atomic's answer queues behind the
+ * copy's own data, so while there is room a probe only appends the copy to a *journal*, and the counting too is done
+ * afterwards. */
 #pragma once
 
 #include <stdint.h>
@@ -65,7 +67,8 @@ enum {
 
 struct probe_lane {
     uint32_t copies_logged; /* COPIES_OVERFLOWED is set if the table was too crowded */
-    uint32_t padding[31];
+    uint32_t journal_chunks_taken;
+    uint32_t padding[30];
     uint64_t counters[LANE_COUNTERS];
     uint32_t directory[GRANULES];
 };
@@ -92,6 +95,27 @@ struct probe_copy {
     uint32_t map[TENSOR_MAP_WORDS]; /* the start of the CUtensorMap */
 };
 
+enum { JOURNAL_MAPS = 1024, TENSOR_MAP_ALIGNMENT_SHIFT = 6, JOURNAL_CHUNK = 64, JOURNAL_CHUNKS = 8192 };
+
+/* A tensor map's contents, which may be gone once the kernel has ended. */
+struct probe_journal_map {
+    uint64_t address;
+    uint32_t words[TENSOR_MAP_WORDS];
+};
+
+struct probe_journal_entry {
+    uint64_t address; /* of the map, or of a bulk copy's global side */
+    uint16_t slot;    /* 0 in an entry that is not used */
+    uint8_t form, direction;
+    int32_t operands[TENSOR_MAX_RANK + 1];
+    uint32_t padding;
+};
+
+struct probe_journal {
+    struct probe_journal_map maps[JOURNAL_MAPS];                        /* by address */
+    struct probe_journal_entry entries[JOURNAL_CHUNKS * JOURNAL_CHUNK]; /* a warp takes a chunk at a time */
+};
+
 /* A last parameter that the rewriter adds to the kernel. Probes use its fields as constant operands. */
 struct probe_parameters {
     uint64_t pool;       /* struct probe_pool */
@@ -100,6 +124,7 @@ struct probe_parameters {
     uint64_t directory;  /* of that lane */
     uint64_t copy_table; /* struct probe_copy_count[copy_table_size + COPY_TABLE_PROBES] */
     uint64_t copy_log;   /* struct probe_copy[copy_log_size] */
+    uint64_t journal;    /* struct probe_journal */
     uint32_t copy_table_size, copy_log_size;
     uint32_t stamp;
 

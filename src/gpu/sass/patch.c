@@ -8,12 +8,15 @@ enum role { UNTOUCHED, ENTRY, EXIT, MEMORY };
 
 struct site {
     enum role role;
+    unsigned slot;
+    unsigned condition; /* on which the original code branches to the probe */
     label start, moved;
 };
 
-enum decoding patch_decode(struct sass instruction, unsigned spaces, struct memory_instruction *memory)
+enum decoding patch_decode(const struct target *target, struct sass instruction, unsigned spaces,
+                           struct memory_instruction *memory)
 {
-    enum decoding decoding = access_decode(instruction, memory);
+    enum decoding decoding = access_decode(target, instruction, memory);
     if (decoding != DECODED)
         return decoding;
     struct memory_instruction all = *memory;
@@ -28,31 +31,31 @@ enum decoding patch_decode(struct sass instruction, unsigned spaces, struct memo
 
 static enum role role_of(const struct patch *patch, struct sass instruction, size_t index)
 {
-    struct memory_instruction memory;
     if (index == 0 && patch->is_kernel)
         return ENTRY;
     if (sass_opcode(instruction) == OP_EXIT && patch->plan->accumulators)
         return EXIT;
-    return patch_decode(instruction, patch->spaces, &memory) == DECODED ? MEMORY : UNTOUCHED;
+    return patch->slots[index] ? MEMORY : UNTOUCHED;
 }
 
-static bool emit_probe(struct patch *patch, struct program *program, struct sass instruction, const struct site *site)
+static bool emit_probe(const struct patch *patch, struct program *program, struct sass instruction,
+                       const struct site *site)
 {
     if (site->role == ENTRY)
         return probe_entry(program, patch->plan, instruction, site->moved);
     if (site->role == EXIT)
         return probe_exit(program, patch->plan, instruction, site->moved);
     struct memory_instruction memory;
-    patch_decode(instruction, patch->spaces, &memory);
-    patch->next_slot += memory.access_count;
-    return probe_memory(program, patch->plan, instruction, site->moved, &memory,
-                        patch->next_slot - memory.access_count);
+    patch_decode(program->target, instruction, patch->spaces, &memory);
+    return probe_memory(program, patch->plan, instruction, site->moved, &memory, site->slot);
 }
 
 /* A guarded EXIT is passed far more often than taken, so its probe is entered only when some lane leaves. */
-static unsigned entry_condition(struct sass instruction, const struct site *site)
+static struct site site_at(const struct patch *patch, struct sass instruction, size_t index)
 {
-    return site->role == EXIT ? sass_get(instruction, F_GUARD) : PT;
+    enum role role = role_of(patch, instruction, index);
+    bool conditional = role == EXIT && patch->plan->survey.target->branches_if_any;
+    return (struct site){role, patch->slots[index], conditional ? sass_get(instruction, F_GUARD) : PT};
 }
 
 /* Leads from the probe of instruction `index` to whatever follows it. */
@@ -64,7 +67,7 @@ static void continue_after(const struct patch *patch, struct program *program, c
     while (end < count && end - index <= MAX_COPIED && sites[end].role == UNTOUCHED && !patch->pinned[end] &&
            sass_traits(code[end]) & MOVABLE)
         end++;
-    if (end == count || sites[end].role == UNTOUCHED || entry_condition(code[end], &sites[end]) != PT) {
+    if (end == count || sites[end].role == UNTOUCHED || sites[end].condition != PT) {
         emit_jump_if_any(hot, PT, program_label_original(program, index + 1));
         return;
     }
@@ -73,13 +76,15 @@ static void continue_after(const struct patch *patch, struct program *program, c
     schedule_delay(hot, ALU_LATENCY);
 }
 
-static void divert(struct sass *code, size_t index, const struct site *site, size_t target)
+static void divert(const struct program *program, struct sass *code, size_t count, size_t index,
+                   const struct site *site)
 {
-    unsigned condition = entry_condition(code[index], site);
+    unsigned condition = site->condition;
     struct sass branch = sass_jump_if_any(condition);
     if (condition != PT)
         sass_set(&branch, F_WAIT_MASK, sass_get(code[index], F_WAIT_MASK));
-    sass_set_branch_distance(&branch, (int64_t)target - (int64_t)index - 1);
+    target_set_branch_distance(program->target, &branch,
+                               (int64_t)program_index_of(program, site->start, count) - (int64_t)index - 1);
     code[index] = branch;
     if (index > 0)
         sass_set(&code[index - 1], F_REUSE, 0);
@@ -92,7 +97,7 @@ static void pad(struct vector *code)
         vector_append(code, &nop, sizeof nop);
 }
 
-bool patch_function(struct patch *patch, struct vector *code)
+bool patch_function(const struct patch *patch, struct vector *code)
 {
     size_t count = VECTOR_COUNT(code, struct sass);
     struct sass *original = VECTOR_ITEMS(code, struct sass);
@@ -102,11 +107,11 @@ bool patch_function(struct patch *patch, struct vector *code)
     code->size = count * sizeof *original;
     code->failed |= !sites || !program;
     if (!code->failed) {
-        program_start(program, survey_scoreboard(&patch->plan->survey));
+        program_start(program, patch->plan->survey.target, survey_scoreboard(&patch->plan->survey));
         if (probe_needs_all_barriers(patch->plan))
-            survey_complete_barriers(original, count, program->scoreboard);
+            survey_complete_barriers(&patch->plan->survey, original, count);
         for (size_t i = 0; i < count; i++)
-            sites[i].role = role_of(patch, original[i], i);
+            sites[i] = site_at(patch, original[i], i);
         for (size_t i = 0; placed && i < count; i++) {
             if (sites[i].role == UNTOUCHED)
                 continue;
@@ -121,7 +126,7 @@ bool patch_function(struct patch *patch, struct vector *code)
         for (size_t i = 0; placed && !code->failed && i < count; i++) {
             patch->moved_to[i] = sites[i].role == UNTOUCHED ? i : program_index_of(program, sites[i].moved, count);
             if (sites[i].role != UNTOUCHED)
-                divert(VECTOR_ITEMS(code, struct sass), i, &sites[i], program_index_of(program, sites[i].start, count));
+                divert(program, VECTOR_ITEMS(code, struct sass), count, i, &sites[i]);
         }
         program_free(program);
     }

@@ -9,15 +9,16 @@
 
 struct patch {
     const struct probe_plan *plan;
-    unsigned spaces;    /* a mask of those to probe */
-    bool is_kernel;     /* rather than a function that it calls */
-    const bool *pinned; /* for each instruction: a relocation applies to it, so it must not be copied */
-    unsigned next_slot;
-    uint32_t *moved_to; /* set for each instruction: where it is now */
+    unsigned spaces;       /* a mask of those to probe */
+    bool is_kernel;        /* rather than a function that it calls */
+    const bool *pinned;    /* for each instruction: a relocation applies to it, so it must not be copied */
+    const uint32_t *slots; /* for each instruction: its first slot, or 0 if it gets no probe */
+    uint32_t *moved_to;    /* set for each instruction: where it is now */
 };
 
 /* Decodes an instruction, and keeps its accesses to `spaces`. A copy keeps both sides or neither. */
-enum decoding patch_decode(struct sass instruction, unsigned spaces, struct memory_instruction *memory);
+enum decoding patch_decode(const struct target *target, struct sass instruction, unsigned spaces,
+                           struct memory_instruction *memory);
 
 /* False if a probe found no registers. */
-bool patch_function(struct patch *patch, struct vector *code);
+bool patch_function(const struct patch *patch, struct vector *code);

@@ -2,7 +2,6 @@
 #include "gpu/sass/probe.h"
 
 enum {
-    SCRATCH_PREDICATES = 3,
     FIRST_SPILLED = 2,
     END_OF_SPILLED = 24 - RESERVED_REGISTERS, /* setmaxnreg leaves a warp no fewer than 24 */
     SLOW_MATH_LATENCY = 45,
@@ -13,16 +12,21 @@ static unsigned count_set(unsigned mask)
     return (unsigned)__builtin_popcount(mask & ((1U << PREDICATES) - 1));
 }
 
+static unsigned scratch_predicates(const struct probe_plan *plan)
+{
+    return plan->survey.target->branches_if_any ? 3 : 4;
+}
+
 static bool saves_predicates(const struct probe_plan *plan)
 {
-    return count_set(~plan->survey.predicates_written) < SCRATCH_PREDICATES;
+    return count_set(~plan->survey.predicates_written) < scratch_predicates(plan);
 }
 
 bool probe_needs_all_barriers(const struct probe_plan *plan)
 {
     /* An instruction may have two predicates of its own, which a probe cannot borrow. */
     return plan->spills ||
-           (saves_predicates(plan) && count_set(~plan->survey.predicates_written_late) < SCRATCH_PREDICATES + 2);
+           (saves_predicates(plan) && count_set(~plan->survey.predicates_written_late) < scratch_predicates(plan) + 2);
 }
 
 /* The probes' own registers are the scratch pairs, one for predicates, one for the lane and the accumulators. */
@@ -56,10 +60,10 @@ static void choose_predicates(struct probe *probe, unsigned needed_by_instructio
     const struct survey *survey = &probe->plan->survey;
     const unsigned avoided[] = {survey->predicates_written, survey->predicates_written_late | needed_by_instruction,
                                 needed_by_instruction};
-    unsigned *wanted[SCRATCH_PREDICATES] = {&probe->p, &probe->q, &probe->spare};
+    unsigned *wanted[] = {&probe->p, &probe->q, &probe->spare, &probe->program->voted};
     unsigned taken = 0, count = 0;
     for (unsigned round = 0; round < sizeof avoided / sizeof *avoided; round++) {
-        for (unsigned p = 0; p < PREDICATES && count < SCRATCH_PREDICATES; p++) {
+        for (unsigned p = 0; p < PREDICATES && count < scratch_predicates(probe->plan); p++) {
             if ((avoided[round] | taken) >> p & 1)
                 continue;
             *wanted[count++] = p;
@@ -167,6 +171,8 @@ bool probe_entry(struct program *program, const struct probe_plan *plan, struct 
         return false;
     struct stream *s = probe.hot;
     emit_special(s, probe.e, SR_BLOCK_X);
+    if (plan->journal_cursor != URZ)
+        emit_reduce_or(s, plan->journal_cursor, RZ);
     if (plan->accumulators)
         emit_special(s, probe.lane, SR_LANE);
     for (unsigned i = 0; i < plan->accumulators; i++)

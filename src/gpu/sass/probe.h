@@ -23,8 +23,9 @@ struct probe_plan {
     bool spills, traces;
     unsigned first_register; /* of the probes' own */
     unsigned accumulators;
-    unsigned uniform;    /* a free uniform register, or URZ */
-    unsigned parameters; /* the offset of struct probe_parameters in constant bank 0 */
+    unsigned uniform;        /* a free uniform register, or URZ */
+    unsigned journal_cursor; /* another, for the index of the warp's next entry in the journal, or URZ */
+    unsigned parameters;     /* the offset of struct probe_parameters in constant bank 0 */
     unsigned slot_count, counter_copies;
 };
 

@@ -5,8 +5,9 @@
 
 #include "gpu/sass/attributes.h"
 #include "gpu/sass/patch.h"
+#include "gpu/sass/repeats.h"
 
-enum { HOPPER = 90, MAX_ACCUMULATORS = 8, REGISTERS_FOR_SPILLING = 24 };
+enum { MAX_ACCUMULATORS = 8, REGISTERS_FOR_SPILLING = 24 };
 
 struct rewriter {
     const struct rewrite_request *request;
@@ -18,14 +19,15 @@ struct rewriter {
 
 bool rewrite_supports(unsigned architecture)
 {
-    return architecture == HOPPER;
+    return target_find(architecture) != NULL;
 }
 
 bool rewrite_may_signal(const struct cubin *cubin, const char *kernel)
 {
     const Elf64_Shdr *code = &cubin->sections[cubin_code_section(cubin, cubin_find_kernel(cubin, kernel))];
-    struct survey survey = {0};
-    for (size_t at = 0; code != cubin->sections && at + SASS_BYTES <= code->sh_size; at += SASS_BYTES) {
+    struct survey survey = {target_find(cubin_architecture(cubin))};
+    for (size_t at = 0; survey.target && code != cubin->sections && at + SASS_BYTES <= code->sh_size;
+         at += SASS_BYTES) {
         struct sass instruction;
         survey_add(&survey, memcpy(&instruction, cubin->bytes + code->sh_offset + at, SASS_BYTES), 1);
     }
@@ -55,20 +57,27 @@ static void list_slots(struct rewriter *rewriter, size_t function)
     struct rewritten *result = rewriter->result;
     unsigned spaces = rewriter->request->spaces;
     const struct vector *code = code_of(rewriter, function);
+    const struct target *target = rewriter->plan.survey.target;
+    struct repeats repeats;
+    repeats_start(&repeats, target, VECTOR_ITEMS(code, struct sass), VECTOR_COUNT(code, struct sass));
     for (size_t i = 0; i < VECTOR_COUNT(code, struct sass); i++) {
         struct sass instruction = VECTOR_ITEMS(code, struct sass)[i];
         struct memory_instruction memory;
-        enum decoding decoding = patch_decode(instruction, spaces, &memory);
+        enum decoding decoding = patch_decode(target, instruction, spaces, &memory);
+        unsigned repeated = repeats_step(&repeats, i, decoding == DECODED ? &memory : NULL,
+                                         VECTOR_COUNT(&result->slots, struct probe_slot));
         if (decoding == UNKNOWN_FORM || (sass_traits(instruction) & UNCOUNTED && spaces >> SPACE_SHARED & 1))
             note_unprobed(result, sass_mnemonic(instruction), decoding == UNKNOWN_FORM);
         for (unsigned j = 0; decoding == DECODED && j < memory.access_count; j++) {
             struct probe_slot slot = memory.accesses[j].slot;
             slot.function = function;
+            slot.repeats = rewriter->plan.traces ? 0 : repeated;
             slot.offset = i * SASS_BYTES;
             vector_append(&result->slots, &slot, sizeof slot);
             result->has_copies |= memory.is_copy;
         }
     }
+    repeats_free(&repeats);
 }
 
 static bool examine(struct rewriter *rewriter)
@@ -105,7 +114,9 @@ static bool plan_registers(struct rewriter *rewriter)
     unsigned limit =
         rewriter->request->register_limit < MAX_REGISTERS ? rewriter->request->register_limit : MAX_REGISTERS;
     unsigned wanted = (plan->slot_count + WARP_LANES - 1) / WARP_LANES;
-    plan->uniform = survey_free_uniform(&plan->survey);
+    plan->uniform = survey_free_uniform(&plan->survey, 0);
+    bool keeps_journal = result->has_copies && !plan->survey.changes_tensor_maps && !plan->survey.calls_out;
+    plan->journal_cursor = keeps_journal ? survey_free_uniform(&plan->survey, 1) : URZ;
     plan->first_register = (own - RESERVED_REGISTERS + 1) & ~1U;
     plan->accumulators = plan->survey.calls_out ? 0 : wanted < MAX_ACCUMULATORS ? wanted : MAX_ACCUMULATORS;
     while ((result->registers = plan->first_register + probe_register_count(plan) + RESERVED_REGISTERS) > limit &&
@@ -169,25 +180,36 @@ static void follow_moves(struct rewriter *rewriter, size_t function, const uint3
             symbols[i].st_size = code_of(rewriter, function)->size - symbols[i].st_value;
 }
 
-static bool probe_function(struct rewriter *rewriter, size_t function, unsigned *next_slot)
+static void find_first_slots(const struct rewritten *result, size_t function, uint32_t *first_slots)
+{
+    const struct probe_slot *slots = VECTOR_ITEMS(&result->slots, struct probe_slot);
+    for (size_t i = VECTOR_COUNT(&result->slots, struct probe_slot); i-- > SLOT_STARTED + 1;)
+        if (slots[i].function == function && !slots[i].repeats)
+            first_slots[slots[i].offset / SASS_BYTES] = i;
+}
+
+static bool probe_function(struct rewriter *rewriter, size_t function)
 {
     struct extract *extract = &rewriter->extract;
     struct vector *code = code_of(rewriter, function);
     size_t count = VECTOR_COUNT(code, struct sass), section = 0, at = 0;
     bool *relocated = calloc(count + 1, sizeof *relocated);
     uint32_t *moved_to = calloc(count + 1, sizeof *moved_to);
-    bool ok = (relocated && moved_to) || extract_refuse(extract, "memory ran out");
+    uint32_t *slots = calloc(count + 1, sizeof *slots);
+    bool ok = (relocated && moved_to && slots) || extract_refuse(extract, "memory ran out");
     for (Elf64_Rel *entry; ok && (entry = next_relocation(extract, code_section(rewriter, function), &section, &at));)
         if (entry->r_offset / SASS_BYTES < count)
             relocated[entry->r_offset / SASS_BYTES] = true;
 
-    struct patch patch = {&rewriter->plan, rewriter->request->spaces, function == 0, relocated, *next_slot, moved_to};
+    if (ok)
+        find_first_slots(rewriter->result, function, slots);
+    struct patch patch = {&rewriter->plan, rewriter->request->spaces, function == 0, relocated, slots, moved_to};
     ok = ok && calls_are_known(rewriter, function, relocated) &&
          (patch_function(&patch, code) ||
           extract_refuse(extract, "its tensor core instructions leave no register to borrow"));
     if (ok)
         follow_moves(rewriter, function, moved_to, count);
-    *next_slot = patch.next_slot;
+    free(slots);
     free(relocated);
     free(moved_to);
     return ok;
@@ -214,8 +236,8 @@ static bool rewrite(struct rewriter *rewriter)
     struct rewritten *result = rewriter->result;
     struct extract *extract = &rewriter->extract;
     size_t kernel = cubin_find_kernel(request->cubin, request->kernel);
-    if (!rewrite_supports(cubin_architecture(request->cubin)))
-        return extract_refuse(extract, "its code is not for sm_90, the only architecture with probes");
+    if (!(rewriter->plan.survey.target = target_find(cubin_architecture(request->cubin))))
+        return extract_refuse(extract, "inline probes exist only for sm_80, sm_86, sm_89 and sm_90 code");
     if (!kernel)
         return extract_refuse(extract, "its cubin has no kernel of that name");
     if (!extract_open(extract, request->cubin, kernel) || !extract_bind(extract, request->locate, request->context))
@@ -227,9 +249,8 @@ static bool rewrite(struct rewriter *rewriter)
         return false;
     find_constants(rewriter);
 
-    unsigned next_slot = SLOT_STARTED + 1;
     for (size_t f = 0; f < rewriter->function_count; f++)
-        if (!probe_function(rewriter, f, &next_slot))
+        if (!probe_function(rewriter, f))
             return false;
     result->image.failed =
         result->slots.failed || result->functions.failed || result->parameters.failed || result->unprobed.failed;

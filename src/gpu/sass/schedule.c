@@ -38,9 +38,9 @@ void sass_set_stall(struct sass *instruction, unsigned cycles)
     sass_set(instruction, F_KEEP_ISSUING, cycles <= ISSUE_CYCLES);
 }
 
-void program_start(struct program *program, unsigned scoreboard)
+void program_start(struct program *program, const struct target *target, unsigned scoreboard)
 {
-    *program = (struct program){.scoreboard = scoreboard};
+    *program = (struct program){.target = target, .scoreboard = scoreboard};
     for (unsigned i = 0; i < STREAMS; i++) {
         program->streams[i].program = program;
         program->streams[i].guard = PT;
@@ -105,7 +105,8 @@ void program_link(struct program *program, struct vector *function)
         const struct branch *branch = &VECTOR_ITEMS(&program->branches, struct branch)[i];
         size_t from = index_of(program, branch->place, original_count);
         size_t to = program_index_of(program, branch->target, original_count);
-        sass_set_branch_distance(&VECTOR_ITEMS(function, struct sass)[from], (int64_t)to - (int64_t)from - 1);
+        target_set_branch_distance(program->target, &VECTOR_ITEMS(function, struct sass)[from],
+                                   (int64_t)to - (int64_t)from - 1);
     }
 }
 

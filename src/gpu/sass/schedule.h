@@ -5,7 +5,7 @@
  * waits for everything, so code after a label can assume no less than what falling into it leaves. */
 #pragma once
 
-#include "gpu/sass/encoding.h"
+#include "gpu/sass/target.h"
 #include "gpu/sass/vector.h"
 
 /* Registers, predicates and uniform registers in one numbering. */
@@ -45,10 +45,12 @@ struct stream {
 struct program {
     struct stream streams[STREAMS];
     struct vector labels, branches;
+    const struct target *target;
     unsigned scoreboard;
+    unsigned voted; /* a predicate for branches to use, on a target without BRA.U.ANY */
 };
 
-void program_start(struct program *program, unsigned scoreboard);
+void program_start(struct program *program, const struct target *target, unsigned scoreboard);
 label program_label(struct program *program);
 
 /* A label on instruction `index` of the function that the program will follow. */

@@ -13,7 +13,7 @@ struct probe_slot {
     uint32_t offset;   /* of the instruction in its function */
     uint16_t function; /* 0 for the kernel, then the separately compiled functions that it calls */
     uint8_t space, direction;
-    uint8_t bytes; /* for each lane; 0 for a bulk or tensor copy */
-    uint8_t lanes; /* that supply an address when the whole warp is active; 0 in a slot that is not in use */
-    uint16_t padding;
+    uint8_t bytes;    /* for each lane; 0 for a bulk or tensor copy */
+    uint8_t lanes;    /* that supply an address when the whole warp is active; 0 in a slot that is not in use */
+    uint16_t repeats; /* if not 0, it has no probe, and the counters of this earlier slot are its own too */
 };

@@ -2,23 +2,21 @@
 
 enum {
     USER_CONSTANT_BANK = 3,
-    USER_CONSTANT_POINTER = 0xd0, /* in bank 0: the generic address of that bank */
     GLOBAL_LOAD_COST = 16,
     COUNTED_COST = 1 << 24, /* DEPBAR.LE counts what is in flight on it, so nothing may be added */
     MATRIX_OPERAND_REGISTERS = 4,
     FORM_MATRIX_IN_REGISTERS = 6,
 };
 
+static unsigned traits_on(const struct target *target, struct sass instruction)
+{
+    unsigned traits = sass_traits(instruction);
+    return traits & DOUBLES && target->late_doubles ? traits | LATE_WRITE : traits;
+}
+
 static void note_results(struct survey *survey, struct sass instruction, unsigned traits)
 {
-    unsigned predicates = 0;
-    if (traits & SETS_P)
-        predicates |= 1U << sass_get(instruction, F_PD);
-    if (traits & SETS_P2)
-        predicates |= 1U << sass_get(instruction, F_PD2);
-    if (sass_opcode(instruction) == OP_R2P)
-        predicates |= sass_get(instruction, F_FORM) == FORM_IMMEDIATE_B ? sass_get(instruction, F_IMMEDIATE) : ~0U;
-    predicates &= (1U << PREDICATES) - 1;
+    unsigned predicates = sass_predicates_written(instruction);
     survey->predicates_written |= predicates;
     if (traits & LATE_WRITE || sass_get(instruction, F_WRITE_BARRIER) != NO_SCOREBOARD)
         survey->predicates_written_late |= predicates;
@@ -66,30 +64,31 @@ static bool may_communicate(struct sass instruction)
     }
 }
 
-static bool reads_user_constants(struct sass instruction)
+static bool reads_user_constants(const struct target *target, struct sass instruction)
 {
     return sass_reads_bank(instruction, USER_CONSTANT_BANK) ||
-           (sass_reads_bank(instruction, 0) && sass_get(instruction, F_CONSTANT_OFFSET) == USER_CONSTANT_POINTER);
+           (sass_reads_bank(instruction, 0) && sass_get(instruction, F_CONSTANT_OFFSET) == target->constant_pointer);
 }
 
 void survey_add(struct survey *survey, const struct sass *code, size_t count)
 {
     for (const struct sass *instruction = code; instruction < code + count; instruction++) {
         enum opcode opcode = sass_opcode(*instruction);
-        unsigned traits = sass_traits(*instruction);
+        unsigned traits = traits_on(survey->target, *instruction);
         note_results(survey, *instruction, traits);
         note_scoreboards(survey, *instruction);
         if (traits & ASYNC_MATRIX)
             note_matrix_registers(survey, *instruction);
         /* Every function ends with a branch to itself that never runs. */
-        survey->repeats |= (opcode == OP_BRA && sass_branch_distance(*instruction) < -1) || opcode == OP_BRX ||
-                           opcode == OP_CALL || opcode == OP_CALL_ABSOLUTE || !sass_mnemonic(*instruction);
+        survey->repeats |= (opcode == OP_BRA && target_branch_distance(survey->target, *instruction) < -1) ||
+                           opcode == OP_BRX || opcode == OP_CALL || opcode == OP_CALL_ABSOLUTE ||
+                           !sass_mnemonic(*instruction);
         survey->calls_out |= opcode == OP_CALL_ABSOLUTE;
         survey->reallocates |= opcode == OP_USETMAXREG;
         survey->slow_math |= (traits & SLOW_MATH) != 0;
         survey->changes_tensor_maps |= opcode == OP_UTMACCTL && !sass_get(*instruction, F_CONTROL_IS_PREFETCH);
         survey->may_wait_for_others |= may_communicate(*instruction);
-        survey->reads_user_constants |= reads_user_constants(*instruction);
+        survey->reads_user_constants |= reads_user_constants(survey->target, *instruction);
     }
 }
 
@@ -102,19 +101,19 @@ unsigned survey_scoreboard(const struct survey *survey)
     return best;
 }
 
-unsigned survey_free_uniform(const struct survey *survey)
+unsigned survey_free_uniform(const struct survey *survey, unsigned from_top)
 {
     /* The compiler fills them from the bottom, so if the last is taken there is little hope below. */
-    unsigned last = URZ - 1;
+    unsigned last = URZ - 1 - from_top;
     return survey->uniforms_written >> last & 1 ? URZ : last;
 }
 
-void survey_complete_barriers(struct sass *code, size_t count, unsigned scoreboard)
+void survey_complete_barriers(const struct survey *survey, struct sass *code, size_t count)
 {
     for (struct sass *instruction = code; instruction < code + count; instruction++) {
-        unsigned traits = sass_traits(*instruction);
+        unsigned traits = traits_on(survey->target, *instruction);
         struct field barrier = traits & LATE_WRITE ? F_WRITE_BARRIER : F_READ_BARRIER;
         if (traits & (LATE_WRITE | LATE_READ) && sass_get(*instruction, barrier) == NO_SCOREBOARD)
-            sass_set(instruction, barrier, scoreboard);
+            sass_set(instruction, barrier, survey_scoreboard(survey));
     }
 }

@@ -3,9 +3,10 @@
 
 #include <stddef.h>
 
-#include "gpu/sass/encoding.h"
+#include "gpu/sass/target.h"
 
 struct survey {
+    const struct target *target;
     unsigned predicates_written;      /* a mask */
     unsigned predicates_written_late; /* by instructions of variable latency */
     uint64_t uniforms_written;
@@ -20,15 +21,15 @@ struct survey {
     bool reads_user_constants; /* __constant__ variables */
 };
 
-/* Adds a function to a survey that starts zeroed. */
+/* Adds a function to a survey that starts with only its target. */
 void survey_add(struct survey *survey, const struct sass *code, size_t count);
 
 /* The scoreboard on which probes will least often have to wait for the program's own loads. */
 unsigned survey_scoreboard(const struct survey *survey);
 
-/* A uniform register that the program never writes, or URZ. */
-unsigned survey_free_uniform(const struct survey *survey);
+/* The uniform register `from_top` below the last, if the program never writes it, or URZ. */
+unsigned survey_free_uniform(const struct survey *survey, unsigned from_top);
 
 /* The compiler leaves the barrier off an instruction whose completion a later one in the same queue implies. This gives
  * every such instruction one, so that waiting on all scoreboards really leaves nothing in flight. */
-void survey_complete_barriers(struct sass *code, size_t count, unsigned scoreboard);
+void survey_complete_barriers(const struct survey *survey, struct sass *code, size_t count);

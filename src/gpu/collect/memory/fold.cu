@@ -1,5 +1,6 @@
 /* See fold.h. Built as one fatbin, which the collector carries. */
 #include "gpu/collect/memory/copies.cuh"
+#include "gpu/collect/memory/journal.cuh"
 #include "gpu/collect/memory/ledger.cuh"
 #include "gpu/collect/memory/sets.cuh"
 
@@ -157,8 +158,14 @@ extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_fold(const __
         publish(p, lane);
 }
 
+extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_journal(const __grid_constant__ fold_parameters p)
+{
+    empty_journal(p);
+}
+
 extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_copies(const __grid_constant__ fold_parameters p)
 {
+    forget_journal_maps(p);
     unsigned logged = at<probe_lane>(p.probe.lane)->copies_logged;
     unsigned count = min(logged & (COPIES_OVERFLOWED - 1), p.probe.copy_log_size);
     for (unsigned i = thread_number() / WARP_LANES; i < count; i += thread_count() / WARP_LANES)

@@ -16,7 +16,7 @@ enum {
     WAIT_FOR_RING_US = 50,
 
     /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
-    MIN_LOGGED_COPIES = 1 << 18,
+    MIN_LOGGED_COPIES = 1 << 17,
     LOGGED_COPIES_PER_GRANULE = 1 << (GRANULE_SHIFT - 14),
     COPY_TABLE_SLACK = 2,
 };
@@ -221,11 +221,14 @@ static bool bind_copies(struct workspace *workspace, struct lane *lane, struct p
         lane->copies = larger;
         lane->copy_log_size = size;
     }
+    if (!lane->journal)
+        lane->journal = workspace_allocate(workspace, sizeof(struct probe_journal));
+    probe->journal = lane->journal;
     probe->copy_table = lane->copies;
     probe->copy_table_size = lane->copy_log_size * COPY_TABLE_SLACK;
     probe->copy_log = lane->copies + copy_table_bytes(lane->copy_log_size);
     probe->copy_log_size = lane->copy_log_size;
-    return lane->copies != 0;
+    return lane->copies && lane->journal;
 }
 
 static uint32_t list_sets(const struct launch *launch, uint32_t *sets)
@@ -270,13 +273,14 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
 bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
                  CUDA_KERNEL_NODE_PARAMS *step)
 {
-    static const unsigned blocks_per_sm[HELPER_COUNT] = {[HELPER_COPIES] = 8, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
+    static const unsigned blocks_per_sm[HELPER_COUNT] = {
+        [HELPER_JOURNAL] = 4, [HELPER_COPIES] = 8, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
     unsigned blocks = helper == HELPER_CONSTANTS ? (code->rewritten.constant_bytes + FOLD_THREADS - 1) / FOLD_THREADS
                                                  : blocks_per_sm[helper] * workspace->multiprocessors;
     if (helper == HELPER_HANDOVER)
         blocks = code->slot_map != 0;
     *step = (CUDA_KERNEL_NODE_PARAMS){workspace->helpers[helper], blocks, 1, 1, FOLD_THREADS, 1, 1};
-    return blocks && (helper != HELPER_COPIES || code->rewritten.has_copies);
+    return blocks && ((helper != HELPER_JOURNAL && helper != HELPER_COPIES) || code->rewritten.has_copies);
 }
 
 void lane_expect(struct workspace *workspace, struct lane *lane, struct code *code,

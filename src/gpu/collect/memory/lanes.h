@@ -7,9 +7,10 @@
 #include "gpu/collect/memory/code.h"
 
 struct lane {
-    unsigned number;    /* from 1 */
-    CUdeviceptr memory; /* a struct probe_lane and a struct fold_lane */
-    CUdeviceptr copies; /* the table and the log, once a kernel needs them */
+    unsigned number;     /* from 1 */
+    CUdeviceptr memory;  /* a struct probe_lane and a struct fold_lane */
+    CUdeviceptr copies;  /* the table and the log, once a kernel needs them */
+    CUdeviceptr journal; /* likewise */
     uint32_t copy_log_size;
     volatile uint64_t *ring;
     uint64_t ring_words;

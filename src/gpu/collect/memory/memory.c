@@ -111,7 +111,8 @@ static void launch_begin(struct launch *launch)
 
 static void finish_kernel(struct launch *launch, CUresult result)
 {
-    if (result == CUDA_SUCCESS && queue_helper(launch, HELPER_COPIES) && queue_helper(launch, HELPER_FOLD)) {
+    if (result == CUDA_SUCCESS && queue_helper(launch, HELPER_JOURNAL) && queue_helper(launch, HELPER_COPIES) &&
+        queue_helper(launch, HELPER_FOLD)) {
         struct gpu_launch_record record = launch_describe(launch, current.start_ns);
         lane_expect(current.workspace, current.lane, current.code, &record, current.parameters.set_count);
     }

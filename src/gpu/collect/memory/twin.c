@@ -183,7 +183,8 @@ static bool probe_node(struct walk *walk, struct level *level, CUgraphNode node,
         !depend(level, *last_fold, node) || !add_constants(walk, level, node, code, &parameters))
         return false;
     *last_fold = node;
-    return add_helper(walk, level, HELPER_COPIES, code, &parameters, last_fold, 1) &&
+    return add_helper(walk, level, HELPER_JOURNAL, code, &parameters, last_fold, 1) &&
+           add_helper(walk, level, HELPER_COPIES, code, &parameters, last_fold, 1) &&
            add_helper(walk, level, HELPER_FOLD, code, &parameters, last_fold, 1);
 }
 

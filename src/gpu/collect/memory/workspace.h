@@ -9,7 +9,7 @@
 #include "gpu/collect/memory/arena.h"
 #include "gpu/collect/memory/fold.h"
 
-enum helper { HELPER_CONSTANTS, HELPER_HANDOVER, HELPER_COPIES, HELPER_FOLD, HELPER_COUNT };
+enum helper { HELPER_CONSTANTS, HELPER_HANDOVER, HELPER_JOURNAL, HELPER_COPIES, HELPER_FOLD, HELPER_COUNT };
 
 struct workspace {
     struct gpu_context *context;
