@@ -132,22 +132,28 @@ static void *drain_periodically(void *data)
     return NULL;
 }
 
-static void drainer_start(struct drainer *drainer, void (*drain)(void))
+bool gpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    if (!drain)
-        return;
     /* The program's signals must reach its own threads. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void drainer_start(struct drainer *drainer, void (*drain)(void))
+{
+    if (!drain)
+        return;
     sem_init(&drainer->stop, 0, 0);
     drainer->drain = drain;
-    if (pthread_create(&drainer->thread, NULL, drain_periodically, drainer) != 0) {
+    if (!gpu_start_thread(&drainer->thread, drain_periodically, drainer)) {
         drainer->drain = NULL;
         gpu_report("cannot start the thread that saves measurements while the program runs");
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void drainer_stop(struct drainer *drainer)
