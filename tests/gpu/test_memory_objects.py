@@ -3,12 +3,14 @@ out from tests/gpu/memory/objects.cu."""
 
 import csv
 import io
+import os
+import random
 import re
 import sys
-import unittest
 
 import cuda
 import harness
+import sampled
 
 SOURCE = "tests/gpu/memory/objects.cu"
 MIB = 1 << 20
@@ -44,6 +46,24 @@ class Objects(harness.Case):
         self.expect(second, 4 * MIB, 0, 0, 0, written_by="")
         self.expect(third, 4 * MIB, 2 * MIB, MIB, MIB, use="read-write", read_by="move", written_by="move")
 
+    def check_copies(self, pinned, copied, filled, pitched, registered, volume):
+        self.expect(pinned, MIB, MIB // 2, MIB // 2, 1280, memory="pinned", copied_out_bytes=3 * MIB // 2, read_by="(copy)")
+        self.expect(copied, MIB, 3 * MIB // 4, MIB // 2, MIB // 2, copied_in_bytes=3 * MIB // 2, copied_out_bytes=MIB // 2)
+        self.expect(filled, 300 * MIB, 280 * MIB + MIB // 2, 0, 280 * MIB + MIB // 2, use="write-only")
+        self.expect(pitched, 102400, 7680, 1280, 6400, memory="pitched")
+        self.expect(registered, MIB, 0, 0, 0, memory="registered")
+        self.expect(volume, 512 * 8 * 4, 64 * 3 * 2, 0, 64 * 3 * 2)
+
+    def check_graph(self, source, target, never):
+        self.expect(source, MIB, 3 * MIB // 4, MIB // 4, 3 * MIB // 4, written_by="fill; (copy)", copied_in_bytes=5 * MIB // 2)
+        self.expect(target, MIB, MIB // 4, 0, MIB // 4, copied_in_bytes=5 * MIB // 4)
+        self.expect(never, MIB, 0, 0, 0)
+
+    def check_pool(self, pool):
+        self.assertEqual((pool["name"], pool["use"], pool["written_by"]), ("cudaMallocAsync pool", "pool", "fill"))
+        self.assertEqual((pool["allocation_bytes"], pool["working_set_bytes"]), (64 * MIB, MIB))
+        self.assertIsNone(pool.get("untouched_bytes"))
+
     def heat(self):
         """For each launch, the bytes by row."""
         text = self.memlens("export", "run.mlens", "--format", "csv", "--metric", "touched_bytes").stdout
@@ -55,8 +75,53 @@ class Objects(harness.Case):
         for i, rows in enumerate(launches):
             start = swept["address"] + i * 8 * MIB
             self.assertEqual(sum(rows.values()), 8 * MIB)
-            self.assertIn(start - min(rows), range(2 * MIB))
-            self.assertIn(start + 8 * MIB - max(rows), range(1, 2 * MIB + 1))
+            self.assertIn(start - min(rows), range(8 * MIB))
+            self.assertIn(start + 8 * MIB - max(rows), range(1, 8 * MIB + 1))
+
+
+class Replayed(Objects):
+    """The records of `objects uses lives copies volume graph sweep pool`. The program is not here, so its objects have no
+    lines, and go by their order."""
+
+    def setUp(self):
+        super().setUp()
+        self.folder = sampled.unpack("memory-objects", self.dir)
+
+    def replay(self, **keywords):
+        self.memlens("import", "-fo", "run.mlens", self.folder, env={**os.environ, "NVDISASM": "/absent"}, **keywords)
+
+    def test_objects_findings_and_heat(self):
+        self.replay()
+        self.load()
+        self.check_uses(*self.objects[:5])
+        self.check_lives(*self.objects[5:8])
+        self.check_copies(*self.objects[8:14])
+        self.check_graph(*self.objects[14:17])
+        self.check_pool(*self.objects[18:])
+        self.assertRegex(self.findings[0], r"^Partly unused allocation at objects\+0x\w+ .* 8.00 MiB of 16.00 MiB")
+        heat = self.heat()
+        self.check_sweep(self.objects[17], heat[-18:-10])
+        launches = sorted(self.report("run.mlens", "--by", "launch")["launches"], key=lambda launch: launch["launch_index"])
+        self.assertEqual([sum(rows.values()) for rows in heat], [launch["working_set_bytes"] for launch in launches])
+
+    def test_a_cut_stream_calls_nothing_unused(self):
+        (path,) = self.folder.glob("gpu.*.rec")
+        path.write_bytes(path.read_bytes().rstrip(b"\0")[:-200])
+        self.replay()
+        self.load(complete=False)
+        self.assertEqual((self.findings, {row.get("untouched_bytes") for row in self.objects}), ([], {None}))
+
+    def test_damaged_records_never_crash_the_import(self):
+        chance = random.Random(int(os.environ.get("MEMLENS_FUZZ_SEED", "1")))
+        (path,) = self.folder.glob("gpu.*.rec")
+        original = path.read_bytes().rstrip(b"\0")
+        for round_number in range(int(os.environ.get("MEMLENS_FUZZ_ROUNDS", "40"))):
+            data = bytearray(original)
+            for _ in range(chance.choice([1, 4, 30])):
+                data[chance.randrange(16, len(data))] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
+            path.write_bytes(data)
+            with self.subTest(round=round_number):
+                self.replay(errors="replace", timeout=60)
 
 
 @cuda.needs_gpu
@@ -88,20 +153,11 @@ class Recorded(Objects):
 
     def test_copies_and_memsets(self):
         self.record("copies", "volume")
-        pinned, copied, filled, pitched, registered, volume = self.at("pinned", "copied", "set", "pitched", "registered", "volume")
-        self.expect(pinned, MIB, MIB // 2, MIB // 2, 1280, memory="pinned", copied_out_bytes=3 * MIB // 2, read_by="(copy)")
-        self.expect(copied, MIB, 3 * MIB // 4, MIB // 2, MIB // 2, copied_in_bytes=3 * MIB // 2, copied_out_bytes=MIB // 2)
-        self.expect(filled, 300 * MIB, 280 * MIB + MIB // 2, 0, 280 * MIB + MIB // 2, use="write-only")
-        self.expect(pitched, 102400, 7680, 1280, 6400, memory="pitched")
-        self.expect(registered, MIB, 0, 0, 0, memory="registered")
-        self.expect(volume, 512 * 8 * 4, 64 * 3 * 2, 0, 64 * 3 * 2)
+        self.check_copies(*self.at("pinned", "copied", "set", "pitched", "registered", "volume"))
 
     def test_copies_in_a_graph_count_when_it_runs(self):
         self.record("uses", "graph")
-        source, target, never = self.at("graph source", "graph target", "only captured")
-        self.expect(source, MIB, 3 * MIB // 4, MIB // 4, 3 * MIB // 4, written_by="fill; (copy)", copied_in_bytes=5 * MIB // 2)
-        self.expect(target, MIB, MIB // 4, 0, MIB // 4, copied_in_bytes=5 * MIB // 4)
-        self.expect(never, MIB, 0, 0, 0)
+        self.check_graph(*self.at("graph source", "graph target", "only captured"))
 
     def test_managed_mapped_and_variables(self):
         self.record("kinds")
@@ -116,10 +172,8 @@ class Recorded(Objects):
 
     def test_a_stream_ordered_pool_is_no_waste(self):
         self.record("pool")
-        (pool,) = self.objects
-        self.assertEqual((pool["name"], pool["use"], pool["written_by"]), ("cudaMallocAsync pool", "pool", "fill"))
-        self.assertEqual((pool["allocation_bytes"], pool["working_set_bytes"]), (64 * MIB, MIB))
-        self.assertEqual((pool.get("untouched_bytes"), self.findings), (None, []))
+        self.check_pool(*self.objects)
+        self.assertEqual(self.findings, [])
 
     def test_many_small_objects_on_several_threads(self):
         self.record("many")

@@ -15,14 +15,37 @@ struct sector_counts {
     u64 fresh; /* in lane n, of set n */
 };
 
-/* The warp takes one tile's bits out of the page, and adds them to every set. */
-__device__ void fold_tile(const fold_parameters &p, unsigned tile, sector_counts &counts)
+/* A small launch's fold is a chain of waits for memory, so a tile goes to two warps that wait side by side: one for the
+ * working sets, and its partner for the ledger. */
+constexpr unsigned WARPS_PER_TILE = 2;
+
+__device__ bool keeps_ledger()
+{
+    return threadIdx.x / WARP_LANES % WARPS_PER_TILE;
+}
+
+__device__ void wait_for_partner()
+{
+    constexpr unsigned THREADS = WARPS_PER_TILE * WARP_LANES;
+    asm volatile("bar.sync %0, %1;" : : "r"(1 + threadIdx.x / THREADS), "n"(THREADS) : "memory");
+}
+
+/* The warps take one tile's bits out of the page, and add them to every set and to the ledger. */
+__device__ void fold_tile(const fold_parameters &p, unsigned tile, unsigned pages, sector_counts &counts)
 {
     uint4 *pairs = at<uint4>(p.probe.pages) + (size_t)tile * TILE_LOADS * WARP_LANES + lane_number();
     unsigned granule = at<probe_pool>(p.probe.pool)->granule_of_page[tile / TILES_PER_PAGE];
     uint4 loaded[TILE_LOADS];
     for (unsigned i = 0; i < TILE_LOADS; i++)
         loaded[i] = pairs[i * WARP_LANES];
+    u64 tile_of_address = (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE;
+    bool has_address = tile / TILES_PER_PAGE != SINK_PAGE;
+    wait_for_partner(); /* who must have loaded the bits before they are cleared */
+    if (keeps_ledger()) {
+        if (has_address)
+            add_to_ledger(p, tile_of_address, pages, loaded);
+        return;
+    }
 
     tile_bits bits;
     for (unsigned i = 0; i < TILE_LOADS; i++) {
@@ -34,11 +57,8 @@ __device__ void fold_tile(const fold_parameters &p, unsigned tile, sector_counts
         counts.written += __popcll(written);
         counts.all += __popcll(bits.words[i]);
     }
-    if (tile / TILES_PER_PAGE == SINK_PAGE)
-        return;
-    u64 tile_of_address = (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE;
-    add_to_ledger(p, tile_of_address, loaded);
-    counts.fresh += add_to_sets(p, tile_of_address, bits);
+    if (has_address)
+        counts.fresh += add_to_sets(p, tile_of_address, bits);
 }
 
 __device__ void add_to_result(fold_lane *lane, unsigned word, u64 amount)
@@ -50,17 +70,17 @@ __device__ void add_to_result(fold_lane *lane, unsigned word, u64 amount)
 __device__ void fold_pages(const fold_parameters &p, fold_lane *lane)
 {
     const probe_pool *pool = at<probe_pool>(p.probe.pool);
-    unsigned tiles = min(pool->pages_taken, pool->page_limit) * TILES_PER_PAGE;
-    unsigned warps = thread_count() / WARP_LANES;
+    unsigned pages = min(pool->pages_taken, pool->page_limit), tiles = pages * TILES_PER_PAGE;
+    unsigned teams = thread_count() / WARP_LANES / WARPS_PER_TILE;
     sector_counts counts = {};
 
     /* Each lane of the warp looks at the stamp of one of the warp's tiles. */
-    for (unsigned first = thread_number() / WARP_LANES; first < tiles; first += thread_count()) {
-        unsigned mine = first + lane_number() * warps;
+    for (unsigned first = thread_number() / WARP_LANES / WARPS_PER_TILE; first < tiles; first += teams * WARP_LANES) {
+        unsigned mine = first + lane_number() * teams;
         bool stamped = mine < tiles && pool->stamps[mine / TILES_PER_CHUNK].value == p.probe.stamp;
         for (unsigned left = __ballot_sync(ALL_LANES, stamped); left; left &= left - 1) {
-            unsigned tile = first + (__ffs(left) - 1) * warps;
-            fold_tile(p, tile, counts);
+            unsigned tile = first + (__ffs(left) - 1) * teams;
+            fold_tile(p, tile, pages, counts);
             if (tile / TILES_PER_PAGE == SINK_PAGE)
                 atomicOr((u64 *)&lane->result[RESULT_LOSSES], LOST_PAGES);
         }
@@ -120,16 +140,17 @@ __device__ void publish(const fold_parameters &p, fold_lane *lane)
     probe_lane *probes = at<probe_lane>(p.probe.lane);
     const probe_pool *pool = at<probe_pool>(p.probe.pool);
     unsigned words = RESULT_COUNTERS + COUNTER_COUNT * p.slot_count;
-    u64 position = lane->ring_position, losses = __ldcg(&lane->result[RESULT_LOSSES]);
-    __syncthreads();
+    u64 position = lane->ring_position;
+    bool lost_pages = false;
     for (unsigned i = threadIdx.x; i < words; i += blockDim.x) {
         u64 value = i == RESULT_PAGES_TAKEN   ? __ldcg(&pool->pages_taken)
                     : i == RESULT_CELLS_TAKEN ? __ldcg(&pool->cells_taken)
                                               : __ldcg(&lane->result[i]);
+        lost_pages |= i == RESULT_LOSSES && value & LOST_PAGES;
         lane->result[i] = 0;
         at<u64>(p.ring)[(position + i) & (p.ring_words - 1)] = value;
     }
-    if (losses & LOST_PAGES)
+    if (__syncthreads_or(lost_pages))
         forget_sink(p);
     if (threadIdx.x == 0) {
         lane->ring_position = position + words;

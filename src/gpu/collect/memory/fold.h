@@ -12,8 +12,8 @@
 #include "gpu/memory_records.h"
 
 enum {
-    FOLD_THREADS = 256,
-    FOLD_BLOCKS_PER_SM = 2,
+    FOLD_THREADS = 512,
+    FOLD_BLOCKS_PER_SM = 1,
     CELL_WORDS = 256,
     FIRST_CELL = 2, /* a tile's entry is 0 while it is empty, and 1 if it is full */
     NODE_TABLE_SIZE = 1 << 20,

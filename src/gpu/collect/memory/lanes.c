@@ -274,7 +274,7 @@ bool lane_helper(const struct workspace *workspace, enum helper helper, const st
                  CUDA_KERNEL_NODE_PARAMS *step)
 {
     static const unsigned blocks_per_sm[HELPER_COUNT] = {
-        [HELPER_JOURNAL] = 4, [HELPER_COPIES] = 8, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
+        [HELPER_JOURNAL] = 2, [HELPER_COPIES] = 4, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
     unsigned blocks = helper == HELPER_CONSTANTS ? (code->rewritten.constant_bytes + FOLD_THREADS - 1) / FOLD_THREADS
                                                  : blocks_per_sm[helper] * workspace->multiprocessors;
     if (helper == HELPER_HANDOVER)

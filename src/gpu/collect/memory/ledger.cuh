@@ -40,14 +40,23 @@ __device__ inline void log_use(ledger_tables *tables, u64 use)
     at<u64>(tables->head.use_log)[position % USE_LOG_SIZE] = (lap + 1) << USE_LAP_SHIFT | use;
 }
 
+__device__ inline bool covers_tile(const ledger_extent &extent, u64 tile_start)
+{
+    return extent.start <= tile_start && extent.end >= tile_start + TILE_BYTES;
+}
+
 __device__ inline void note_uses_of(ledger_tables *tables, const ledger_extent &extent, u64 kernel, u64 tile_start,
                                     const uint4 (&pairs)[TILE_LOADS])
 {
     unsigned read = 0, written = 0;
+    bool whole = covers_tile(extent, tile_start);
     for (unsigned i = 0; i < TILE_LOADS; i++) {
         u64 base = base_of_load(tile_start, i);
-        unsigned low = sectors_within(base, extent.start, extent.end);
-        unsigned high = sectors_within(base + PAIR_BYTES, extent.start, extent.end);
+        unsigned low = ~0U, high = ~0U;
+        if (!whole) {
+            low = sectors_within(base, extent.start, extent.end);
+            high = sectors_within(base + PAIR_BYTES, extent.start, extent.end);
+        }
         read |= (pairs[i].x & low) | (pairs[i].z & high);
         written |= (pairs[i].y & low) | (pairs[i].w & high);
     }
@@ -60,7 +69,9 @@ __device__ inline void note_uses(ledger_tables *tables, unsigned kernel, u64 sta
 {
     constexpr unsigned AT_ONCE = 4;
     static_assert(MAX_EXTENTS % (AT_ONCE * WARP_LANES) == 0);
-    for (unsigned first = 0, count = tables->head.extent_count; first < count; first += AT_ONCE * WARP_LANES) {
+    /* The first slots are loaded without waiting for the count. */
+    for (unsigned first = 0, count = tables->head.extent_count; !first || first < count;
+         first += AT_ONCE * WARP_LANES) {
         unsigned overlapping = 0;
         for (unsigned i = 0; i < AT_ONCE; i++) {
             ulonglong2 range = *(const ulonglong2 *)&tables->extents[first + i * WARP_LANES + lane_number()];
@@ -71,7 +82,7 @@ __device__ inline void note_uses(ledger_tables *tables, unsigned kernel, u64 sta
             for (unsigned left = __shfl_sync(ALL_LANES, overlapping, lane); left; left &= left - 1) {
                 ledger_extent extent = tables->extents[first + (__ffs(left) - 1) * WARP_LANES + lane];
                 note_uses_of(tables, extent, kernel, start, pairs);
-                if (__any_sync(ALL_LANES, extent.start <= start && extent.end >= start + TILE_BYTES))
+                if (__any_sync(ALL_LANES, covers_tile(extent, start)))
                     return;
             }
         }
@@ -93,8 +104,16 @@ __device__ inline void add_heat(u64 *cells, unsigned shift, u64 address, unsigne
     atomicAdd(&cells[HEAT_CELLS], sectors);
 }
 
+/* The host's cells fit all that is allocated. Finer ones do if few granules were ever touched, as in a vast pool. */
+__device__ inline unsigned heat_shift(const ledger_tables *tables, unsigned pages)
+{
+    unsigned cells_per_granule = MOST_HEAT_ROWS / (pages - FIRST_PAGE);
+    return min(tables->head.heat_shift, cells_per_granule ? GRANULE_SHIFT - (31 - __clz(cells_per_granule)) : ~0U);
+}
+
 /* The whole warp adds a tile, as the probes left it, to the history, the uses and the launch's heat. */
-__device__ inline void add_to_ledger(const fold_parameters &p, u64 tile, const uint4 (&pairs)[TILE_LOADS])
+__device__ inline void add_to_ledger(const fold_parameters &p, u64 tile, unsigned pages,
+                                     const uint4 (&pairs)[TILE_LOADS])
 {
     unsigned sectors = 0;
     for (const uint4 &pair : pairs)
@@ -105,8 +124,10 @@ __device__ inline void add_to_ledger(const fold_parameters &p, u64 tile, const u
     ledger_tables *tables = at<ledger_tables>(p.ledger);
     u64 start = tile * TILE_BYTES;
     u64 *history = history_of(tables, start);
+    unsigned shift = heat_shift(tables, pages);
+    note_uses(tables, p.sets[SET_OF_KERNEL] / 2, start, pairs);
     if (lane_number() == 0)
-        add_heat((u64 *)&fold_lane_of(p)->result[RESULT_HEAT], tables->head.heat_shift, start, sectors);
+        add_heat((u64 *)&fold_lane_of(p)->result[RESULT_HEAT], shift, start, sectors);
     for (unsigned i = 0; history && i < TILE_LOADS; i++) {
         u64 *words = history + (i * WARP_LANES + lane_number()) * 2;
         if (pairs[i].x | pairs[i].y)
@@ -114,7 +135,6 @@ __device__ inline void add_to_ledger(const fold_parameters &p, u64 tile, const u
         if (pairs[i].z | pairs[i].w)
             atomicOr(&words[1], (u64)pairs[i].w << 32 | pairs[i].z);
     }
-    note_uses(tables, p.sets[SET_OF_KERNEL] / 2, start, pairs);
 }
 
 /* Each row of the grid takes one mark. */

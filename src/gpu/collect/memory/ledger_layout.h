@@ -26,6 +26,7 @@ enum {
     /* A result has a hash table of heat cells, of prime size, and then a count of the sectors that found no place. A
      * cell's word is the address of its middle, which also tells its size, over a count of sectors. */
     HEAT_CELLS = 127,
+    MOST_HEAT_ROWS = 112,
     HEAT_WORDS = HEAT_CELLS + 1,
     MIN_HEAT_SHIFT = 18, /* a tile */
     MAX_HEAT_SHIFT = 36,

@@ -11,8 +11,7 @@ enum {
     MAX_LEDGERS = 256,
     POOL_PAGE_BYTES = 2 << 20,
 
-    /* Heat cells are widened when the live objects may lie in more than the first of these, to fit in the second. */
-    MOST_HEAT_ROWS = 112,
+    /* Heat cells are widened to fit in these once the live objects may lie in more than MOST_HEAT_ROWS. */
     FITTED_HEAT_ROWS = 96,
 };
 
