@@ -102,11 +102,11 @@ static void test_a_framework_makes_a_pool(void **state)
     assert_string_equal(site_of_stack(*state)->name, "PyTorch pool");
 }
 
-static void test_a_changed_file_gives_only_an_address(void **state)
+static void test_a_changed_file_gives_only_its_name(void **state)
 {
     add_binary(*state, PROGRAM, "/proc/self/exe", 1);
     stack.frames[1] = (struct object_frame){PROGRAM, 0, 0x1234, 0x401234};
-    assert_string_equal(site_of_stack(*state)->name, "exe+0x401234");
+    assert_string_equal(site_of_stack(*state)->name, "place 1 in exe");
     assert_null(site_of_stack(*state)->file);
 }
 
@@ -117,7 +117,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_an_inlined_header_gives_way_to_its_caller, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_a_function_in_a_header_gives_way_to_its_caller, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_a_framework_makes_a_pool, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_a_changed_file_gives_only_an_address, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_changed_file_gives_only_its_name, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

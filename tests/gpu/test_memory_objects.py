@@ -98,7 +98,7 @@ class Replayed(Objects):
         self.check_copies(*self.objects[8:14])
         self.check_graph(*self.objects[14:17])
         self.check_pool(*self.objects[18:])
-        self.assertRegex(self.findings[0], r"^Partly unused allocation at objects\+0x\w+ .* 8.00 MiB of 16.00 MiB")
+        self.assertRegex(self.findings[0], r"^Partly unused allocation at place \d+ in objects .* 8.00 MiB of 16.00 MiB")
         heat = self.heat()
         self.check_sweep(self.objects[17], heat[-18:-10])
         launches = sorted(self.report("run.mlens", "--by", "launch")["launches"], key=lambda launch: launch["launch_index"])

@@ -203,7 +203,16 @@ static const struct call_site *site_at(struct call_sites *sites, const struct bi
     return intern(sites, (struct call_site){name, place.file ? g_intern_string(place.file) : NULL, place.line});
 }
 
-static const struct call_site *site_of(struct call_sites *sites, const struct object_frame *frames, size_t count)
+/* With no symbols the frame may be a static runtime's, which all allocations share. Only the stack tells them apart. */
+static const struct call_site *unnamed_site(struct call_sites *sites, const struct binary *binary, uint32_t stack)
+{
+    g_autofree char *file = g_path_get_basename(binary->path);
+    g_autofree char *name = g_strdup_printf("place %u in %s", stack, file);
+    return intern(sites, (struct call_site){name});
+}
+
+static const struct call_site *site_of(struct call_sites *sites, uint32_t stack, const struct object_frame *frames,
+                                       size_t count)
 {
     size_t first = count_driver_frames(sites, frames, count);
     const char *pool = first < count ? pool_of(binary_of(sites, &frames[first])) : NULL;
@@ -214,10 +223,12 @@ static const struct call_site *site_of(struct call_sites *sites, const struct ob
         if (!binary)
             continue;
         struct symbol_place place = place_of(binary, &frames[i]);
+        if (!place.function && !place.file)
+            return unnamed_site(sites, binary, stack);
         if (place.file && holds_any(place.file, library_headers))
             leave_inlined_headers(binary, frames[i].address, &place);
         if (place.file ? !holds_any(place.file, library_headers)
-                       : !place.function || !g_regex_match_simple(library_function, place.function, 0, 0))
+                       : !g_regex_match_simple(library_function, place.function, 0, 0))
             return site_at(sites, binary, &frames[i], place);
     }
     return NULL;
@@ -246,8 +257,8 @@ bool call_sites_read(struct call_sites *sites, const struct record *record)
     const struct object_stack_record *head = record_fixed(record, sizeof *head);
     if (!head)
         return false;
-    const struct call_site *site =
-        site_of(sites, (const void *)(head + 1), (record->size - sizeof *head) / sizeof(struct object_frame));
+    const struct call_site *site = site_of(sites, head->stack, (const void *)(head + 1),
+                                           (record->size - sizeof *head) / sizeof(struct object_frame));
     g_hash_table_insert(sites->stacks, GUINT_TO_POINTER(head->stack), (void *)site);
     return true;
 }
