@@ -45,7 +45,7 @@ class Timeline(Interpreted):
         report = self.timeline([work(1, 100, 300)], [(0, 100, 7), (100, 200, 500), (200, 300, 300)])
         self.assertEqual(self.figures(report["kernels"]), [(800, 0)])
         self.assertEqual(report["kernels"][0]["dram_peak_share"], 40)
-        self.assertEqual(report["totals"]["dram_read_bytes"], 807)
+        self.assertEqual((report["totals"]["dram_read_bytes"], report["totals"]["dram_bytes_between_work"]), (800, 7))
         self.assertEqual(self.series("dram_read_bytes_per_second"), [(100, 7e7), (200, 5e9), (300, 3e9)])
 
     def test_overlapping_kernels_share_and_are_unsure(self):

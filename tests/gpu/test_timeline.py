@@ -20,6 +20,11 @@ class Timeline(sampled.TimelineChecks, sampled.Live):
         self.assertIn("'lts__t_sector_hit_rate.pct' cannot be sampled in one pass", first)
         self.assertIn("has no metric 'no__such.sum'", second)
 
+    def test_no_sample_is_lost_while_the_launch_queue_is_full(self):
+        report = self.profile("bandwidth 8000")
+        self.assertTrue(report["complete"], report["gaps"])
+        self.assert_near(report["totals"]["dram_read_bytes"], 8000 * 2 * ARRAY_BYTES, 0.02)
+
     def test_range_keeps_only_its_work(self):
         report = self.profile("bandwidth 5", "--range", "tail")
         self.assertEqual((list(named(report["kernels"])), len(report["transfers"])), (["increment"], 3))

@@ -101,13 +101,7 @@ static void write_sums(struct run *run, void *context)
     const struct timeline *timeline = &reading->timeline;
     for (size_t index = 0; index < tally_count(timeline->tally); index++) {
         item_id item = tally_item(timeline->tally, index);
-        double *figures = tally_row(timeline->tally, item);
-        /* With nothing left out, the totals are all that was sampled, write-backs after a kernel's end included. */
-        if (item == RUN_TOTALS && !timeline->selective) {
-            figures[FIGURE_UNCERTAINTY] = 0;
-            for (size_t i = 0; i < timeline->columns.count; i++)
-                figures[FIGURE_FIRST_COLUMN + i] += timeline->columns.all[i].adds_up ? timeline->between_work[i] : 0;
-        }
+        const double *figures = tally_row(timeline->tally, item);
         if (figures[FIGURE_LAUNCHES])
             tally_store(run, item, "launches", figures[FIGURE_LAUNCHES]);
         timeline_store_figures(timeline, run, item, figures);
@@ -115,6 +109,8 @@ static void write_sums(struct run *run, void *context)
             run_add_gap(run, item, item == RUN_TOTALS ? (int64_t)figures[FIGURE_UNSAMPLED] : 0,
                         "launches and copies ran while the counters were not being sampled");
     }
+    if (timeline->columns.count && !timeline->selective)
+        tally_store(run, RUN_TOTALS, "dram_bytes_between_work", timeline->between_work_bytes);
     if (reading->allocations.peak_bytes)
         run_set_int(run, RUN_TOTALS, "peak_allocated_bytes", (int64_t)reading->allocations.peak_bytes);
 }
@@ -140,14 +136,12 @@ bool gpu_timeline_interpret(const struct recording *recording, struct run *run, 
     columns_init(&timeline->columns, recording);
     allocations_init(&reading.allocations);
     timeline->tally = tally_new(timeline_width(timeline));
-    timeline->between_work = g_new0(double, timeline->columns.limit);
 
     bool ok = open_scratch(&reading, err) && gpu_streams_read(recording, run, &visitor, &reading, err);
 
     sqlite3_finalize(reading.insert);
     sqlite3_finalize(reading.sorted);
     sqlite3_close(reading.scratch);
-    g_free(timeline->between_work);
     tally_free(timeline->tally);
     allocations_clear(&reading.allocations);
     columns_clear(&timeline->columns);

@@ -167,8 +167,8 @@ static void share_sample(struct sweep *sweep, struct sample *sample)
         tally_row(timeline->tally, claim->item)[FIGURE_UNCERTAINTY] += uncertainty(sweep, sample, claim->overlap);
     }
 
-    for (size_t i = 0; !sample->busy && i < timeline->columns.count; i++)
-        timeline->between_work[i] += sample->values[i];
+    if (!sample->busy)
+        timeline->between_work_bytes += sample->dram_bytes;
     if (sweep->claims->len || !timeline->selective)
         curves_add(sweep->curves, sample->start, sample->end, sample->values);
     end_work_until(sweep, sample->end);

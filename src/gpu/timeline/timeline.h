@@ -31,7 +31,7 @@ struct timeline {
     struct tally *tally;
     item_id transfers[GPU_WORK_KIND_COUNT]; /* the sums of each kind of copy, made on first use */
     bool selective;                         /* the filter left some work out */
-    double *between_work;                   /* each column's amount in samples that overlap no work */
+    double between_work_bytes;              /* of DRAM, in samples that overlap no work */
 };
 
 static inline size_t timeline_width(const struct timeline *timeline)

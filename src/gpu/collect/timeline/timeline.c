@@ -1,9 +1,9 @@
 /*
  * gpu-timeline's collector: activity records, and beside them each device's counters sampled at a fixed interval.
  *
- * The GPU writes samples to a buffer of its own. The drain thread decodes them into a counter image that it
- * reuses, so memory does not grow with the run. CUPTI discards what does not fit, so the image holds several drains'
- * worth.
+ * The GPU writes samples to a buffer of its own. A thread decodes them into a counter image that it reuses, so memory
+ * does not grow with the run. CUPTI discards what does not fit, so the image holds several drains' worth, and grows if
+ * the thread falls behind.
  */
 #include "gpu/collect/activity.h"
 #include "gpu/collect/metrics.h"
