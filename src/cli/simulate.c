@@ -4,12 +4,14 @@
 #include "base/text.h"
 #include "cli/verb.h"
 #include "cpu/interpret/trace.h"
+#include "gpu/trace/reader.h"
 #include "report/report.h"
+#include "sim/gpu/replay.h"
 #include "sim/images.h"
 
-enum { SUMMARY_ROWS = 10 };
+enum { SUMMARY_ROWS = 10, MAGIC_BYTES = 4096 };
 
-static bool simulate(struct run *run, const char *trace, const json_t *options, struct error *err)
+static bool simulate_cpu(struct run *run, const char *trace, const json_t *options, struct error *err)
 {
     struct sim_plan plan;
     bool ok = sim_plan_from_options(&plan, options, err);
@@ -23,10 +25,22 @@ static bool simulate(struct run *run, const char *trace, const json_t *options, 
         sim_plan_describe(&plan, facts);
         json_object_foreach (facts, key, value)
             run_set_fact(run, key, "%s", json_string_value(value) ?: "");
-        ok = sim_replay(trace, &plan, run, err) && run_commit(run, err);
+        ok = sim_replay(trace, &plan, run, err);
     }
     sim_plan_clear(&plan);
     return ok;
+}
+
+static bool simulate(struct run *run, const char *trace, const json_t *options, struct error *err)
+{
+    char head[MAGIC_BYTES];
+    FILE *file = fopen(trace, "re");
+    if (!file)
+        return error_set(err, "%s: %m", trace);
+    bool is_gpu = gpu_trace_recognizes(head, fread(head, 1, sizeof head, file));
+    fclose(file);
+    return (is_gpu ? gpu_sim_replay(trace, options, run, err) : simulate_cpu(run, trace, options, err)) &&
+           run_commit(run, err);
 }
 
 static int run_simulate(json_t *options, char **operands, struct error *err)
@@ -45,7 +59,7 @@ static int run_simulate(json_t *options, char **operands, struct error *err)
 const struct verb simulate_verb = {
     .name = "simulate",
     .operands = "RUN|TRACE",
-    .summary = "run cpu-sim on the accesses that `record --trace` saved",
+    .summary = "simulate caches on the CPU or GPU accesses that `record --trace` saved",
     .example = "memlens simulate app.mlens --config skylake -o skylake.mlens",
     .options =
         (const struct option_spec[]){
