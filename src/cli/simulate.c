@@ -9,7 +9,7 @@
 #include "sim/gpu/replay.h"
 #include "sim/images.h"
 
-enum { SUMMARY_ROWS = 10, MAGIC_BYTES = 4096 };
+enum { SUMMARY_ROWS = 10 };
 
 static bool simulate_cpu(struct run *run, const char *trace, const json_t *options, struct error *err)
 {
@@ -33,14 +33,9 @@ static bool simulate_cpu(struct run *run, const char *trace, const json_t *optio
 
 static bool simulate(struct run *run, const char *trace, const json_t *options, struct error *err)
 {
-    char head[MAGIC_BYTES];
-    FILE *file = fopen(trace, "re");
-    if (!file)
-        return error_set(err, "%s: %m", trace);
-    bool is_gpu = gpu_trace_recognizes(head, fread(head, 1, sizeof head, file));
-    fclose(file);
-    return (is_gpu ? gpu_sim_replay(trace, options, run, err) : simulate_cpu(run, trace, options, err)) &&
-           run_commit(run, err);
+    bool ok =
+        gpu_trace_is_at(trace) ? gpu_sim_replay(trace, options, run, err) : simulate_cpu(run, trace, options, err);
+    return ok && run_commit(run, err);
 }
 
 static int run_simulate(json_t *options, char **operands, struct error *err)

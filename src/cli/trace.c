@@ -8,12 +8,6 @@
 #include "gpu/trace/print.h"
 #include "gpu/trace/reader.h"
 
-static bool is_gpu_trace(const char *path)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    return file && gpu_trace_recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
-}
-
 static int run_trace(json_t *options, char **operands, struct error *err)
 {
     uint64_t limit = UINT64_MAX;
@@ -21,8 +15,8 @@ static int run_trace(json_t *options, char **operands, struct error *err)
         return EXIT_USAGE;
     g_autofree char *beside = g_strconcat(operands[0], CPU_TRACE_SUFFIX, NULL);
     const char *path = access(beside, F_OK) == 0 ? beside : operands[0];
-    return (is_gpu_trace(path) ? gpu_trace_print : cpu_trace_print)(path, limit, stdout, err) ? EXIT_SUCCESS
-                                                                                              : EXIT_FAILURE;
+    return (gpu_trace_is_at(path) ? gpu_trace_print : cpu_trace_print)(path, limit, stdout, err) ? EXIT_SUCCESS
+                                                                                                 : EXIT_FAILURE;
 }
 
 const struct verb trace_verb = {

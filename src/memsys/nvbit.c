@@ -4,9 +4,11 @@
 
 #include "analysis/table.h"
 #include "base/text.h"
+#include "cpu/interpret/trace.h"
 #include "formats/memsys/memsys.h"
 #include "formats/memsys/pattern.h"
 #include "memsys/tool.h"
+#include "memsys/warp_trace.h"
 
 enum { LABEL_WIDTH = 29, SECTOR_BYTES = 32 };
 
@@ -22,7 +24,7 @@ static bool translate(struct memsys_job *job, struct error *err)
         return error_set(err, "INSTR_BEGIN and INSTR_END are not supported; unset them, and read the instructions that "
                               "you want from `memlens report --by instruction`");
     if (is_on("NVBIT_TRACE_ENABLE"))
-        return error_set(err, "NVBIT_TRACE_ENABLE is not supported: gpu-memory writes no traces.txt");
+        memsys_add_option(job, "trace", "%s", "");
     memsys_pass_flag(job, "time", "time");
     return true;
 }
@@ -93,7 +95,9 @@ static bool write_summary(struct memsys_job *job, struct error *err)
     add_line(text, "Total Address Events:", 0, run_number(job->run, RUN_TOTALS, "active_lanes"));
     add_line(text, "Single-Access Lines:", 0, NAN);
     print_launches(job->run);
-    return memsys_write_file("global_summary.txt", text, err);
+    g_autofree char *trace = g_strconcat(run_path(job->run), CPU_TRACE_SUFFIX, NULL);
+    return memsys_write_file("global_summary.txt", text, err) &&
+           (!options_given(job->options, "trace") || memsys_write_warp_trace(trace, "traces.txt", err));
 }
 
 const struct memsys_tool memsys_nvbit = {"nvbit", "gpu-memory", {"time"}, translate, write_summary};

@@ -5,6 +5,8 @@
 #include "gpu/trace/file.h"
 #include "gpu/trace/reader.h"
 #include "guest/records.h"
+#include "memsys/warp_trace.h"
+#include "sim/gpu/replay.h"
 #include "support/testing.h"
 
 enum { ACCESSES = 3000, CHUNKS = 6, SLOTS = 4, BULK_SLOT = 3, TAG = 0x1234, FUZZ_ROUNDS = 1500 };
@@ -156,6 +158,35 @@ static void test_accesses_come_back_as_they_were_made(void **state)
     gpu_trace_close(trace);
 }
 
+static void test_the_simulator_and_traces_txt_see_every_access(void **state)
+{
+    static struct made_up accesses[ACCESSES];
+    struct error err;
+    g_autoptr(GString) file = make_file(accesses, ACCESSES);
+    struct gpu_trace *trace = open_bytes(file->str, file->len, &err);
+    size_t written_sectors = 0;
+    for (const struct gpu_trace_access *access; (access = gpu_trace_next(trace));)
+        if (access->slot->direction == ACCESS_WRITE)
+            written_sectors += gpu_trace_sectors(trace, &(const uint64_t *){NULL});
+    gpu_trace_close(trace);
+
+    struct run *run = testing_run();
+    assert_true(gpu_sim_replay(testing_path("made-up.trace"), NULL, run, &err) && run_ok(run, &err));
+    assert_true(run_number(run, RUN_TOTALS, "l2.writes") == (double)written_sectors);
+    run_close(run);
+
+    g_autofree char *text = NULL;
+    assert_true(memsys_write_warp_trace(testing_path("made-up.trace"), testing_path("traces.txt"), &err));
+    assert_true(g_file_get_contents(testing_path("traces.txt"), &text, NULL, NULL));
+    char *rest = text;
+    for (unsigned i = 0; i < ACCESSES; i++) {
+        const char *line = strsep(&rest, "\n");
+        const char *lane = strrchr(line, '-') + 2 + __builtin_ctz(accesses[i].head.mask) * sizeof "0x0123456789abcdef";
+        assert_int_equal(g_ascii_strtoull(lane, NULL, 16), accesses[i].pieces[0].address);
+    }
+    assert_string_equal(rest, "");
+}
+
 static void test_a_cut_file_is_refused(void **state)
 {
     struct made_up accesses[CHUNKS];
@@ -193,6 +224,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_accesses_come_back_as_they_were_made),
+        cmocka_unit_test(test_the_simulator_and_traces_txt_see_every_access),
         cmocka_unit_test(test_a_cut_file_is_refused),
         cmocka_unit_test(test_damage_yields_only_sound_accesses),
     };

@@ -56,6 +56,12 @@ bool gpu_trace_recognizes(const void *head, size_t size)
     return size >= GPU_TRACE_MAGIC_BYTES && memcmp(head, GPU_TRACE_MAGIC, GPU_TRACE_MAGIC_BYTES) == 0;
 }
 
+bool gpu_trace_is_at(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    return file && gpu_trace_recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
+
 static bool index_code(struct gpu_trace *trace, const struct record *record)
 {
     const struct trace_file_code *head = record_fixed(record, sizeof *head);

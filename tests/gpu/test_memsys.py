@@ -1,0 +1,33 @@
+"""MemSysExplorer's nvbit and ncu on real hardware. `triad` reads two arrays of 128 MiB and writes a third."""
+
+import json
+
+import cuda
+from harness import Case, main
+
+ARRAY_BYTES = 128 << 20
+
+
+@cuda.needs_gpu
+class CommandLine(Case):
+    def run_all_actions(self, tool, flags, report, name):
+        """Returns the pattern files of `both` and of `extract_metrics`."""
+        program = ["--executable", cuda.build("bench/gpu/cache_patterns.cu")]
+        self.done = self.memlens("-p", tool, "-a", "profiling", *flags, *program)
+        self.memlens("-p", tool, "-a", "extract_metrics", *flags, "--report_file", report)
+        self.memlens("-p", tool, "-a", "both", *flags, *program)
+        return [json.loads((self.dir / f"memsyspatternconfig_{stem}.json").read_text()) for stem in name]
+
+    def test_nvbit(self):
+        both, extracted = self.run_all_actions("nvbit", [], "global_summary.txt", ["cache_patterns", "unknown"])
+        self.assertEqual(self.done.stdout.count("grid size 1024,1,1 - block size 256,1,1"), 10)
+        self.assertEqual(both["total_reads"], extracted["total_reads"])
+        self.assertAlmostEqual(both["workingset_size"] / ARRAY_BYTES, 3, delta=0.01)
+
+    def test_ncu(self):
+        for pattern in self.run_all_actions("ncu", ["--level", "dram"], "cache_patterns.ncu-rep", ["triad", "triad_1"]):
+            self.assertAlmostEqual(pattern["total_reads"] * 32 / ARRAY_BYTES, 2, delta=0.3)
+
+
+if __name__ == "__main__":
+    main()
