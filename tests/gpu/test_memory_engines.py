@@ -19,8 +19,16 @@ def counted(row):
     return {key: value for key, value in numbers.items() if value}
 
 
+def is_of_a_partial_copy(name, key):
+    return name.startswith(("staged", "LDGSTS")) and key[1].startswith(("read_bytes", "ideal_sectors"))
+
+
 class Accesses(test_memory.Accesses):
     options = SANITIZER
+
+    def expect_kernel(self, name, **expected):
+        """The API reports a cp.async that reads part of its 16 bytes as one that reads them all."""
+        super().expect_kernel(name, **(expected | {"read_bytes": 32 * 16} if name == "staged" else expected))
 
     def test_tensor_loads_match_what_arrived(self):
         self.record(program("copies"), "loads", complete=False)
@@ -64,13 +72,16 @@ class Frameworks(test_memory.Recorded):
 
 @needs_hopper
 class Agreement(test_memory.Recorded):
-    def counts(self, engine, command):
+    def counts(self, engine, command, left_out):
         self.record(*command, options=("--engine", engine))
         sites = self.report("run.mlens", "--by", "instruction")["instructions"]
-        return [(row["name"], counted(row)) for row in [*self.launches, *sites] if counted(row)]
+        rows = [(row["name"], counted(row)) for row in [*self.launches, *sites] if counted(row)]
+        rows = [(name, {key: value for key, value in numbers.items() if not left_out(name, key)}) for name, numbers in rows]
+        # The engines list a kernel's functions in different orders.
+        return rows[:len(self.launches)] + sorted(rows[len(self.launches):], key=lambda row: (row[0], sorted(map(str, row[1].items()))))
 
-    def agree(self, *command):
-        inline, sanitizer = self.counts("inline", command), self.counts("sanitizer", command)
+    def agree(self, *command, left_out=lambda name, key: False):
+        inline, sanitizer = self.counts("inline", command, left_out), self.counts("sanitizer", command, left_out)
         self.assertGreater(len(inline), 1)
         for tested, expected in zip(inline, sanitizer):
             self.assertEqual(tested, expected)
@@ -80,7 +91,7 @@ class Agreement(test_memory.Recorded):
         self.agree(program("accesses"), "global", "distant")
 
     def test_other_spaces(self):
-        self.agree(program("accesses"), "spaces")
+        self.agree(program("accesses"), "spaces", left_out=is_of_a_partial_copy)
 
     def test_launches(self):
         self.agree(program("launches"), "sets", "variables", "calls", "graph", "built-graph")
@@ -100,6 +111,23 @@ class Agreement(test_memory.Recorded):
     @cuda.needs_module("triton")
     def test_triton(self):
         self.agree(sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "triton")
+
+    @cuda.needs_module("torch")
+    def test_the_launches_of_a_training_step_that_both_can_see(self):
+        command = (sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "training")
+        runs = []
+        for engine in ("inline", "sanitizer"):
+            self.memlens("record", "-fo", "run.mlens", "--engine", engine, "--", *command)
+            runs.append(self.report("run.mlens", "--by", "launch"))
+        visible = {kernel["name"] for kernel in runs[1]["kernels"] if kernel.get("complete", True)}
+        inline, sanitizer = ([row for row in sorted(run["launches"], key=lambda row: row["launch_index"]) if row["name"] in visible]
+                             for run in runs)
+        self.assertGreater(len(inline), 100)
+        self.assertEqual(len(inline), len(sanitizer))
+        differences = {(tested["name"][:80], *(counted(tested).get(key) for key in keys), *keys, *(counted(expected).get(key) for key in keys))
+                       for tested, expected in zip(inline, sanitizer)
+                       if (keys := [key for key in counted(tested) | counted(expected) if counted(tested).get(key) != counted(expected).get(key)][:2])}
+        self.assertFalse(differences)
 
 
 @unittest.skipUnless(cuda.capability() in (80, 86, 89, 90), "needs a GPU that has inline probes")

@@ -21,6 +21,14 @@ __device__ inline unsigned page_of(const fold_parameters &p, unsigned granule)
     return page;
 }
 
+/* `index` is that of a word of the pool's pages. */
+__device__ inline void stamp_chunk(const fold_parameters &p, unsigned index)
+{
+    uint32_t &stamp = at<probe_pool>(p.probe.pool)->stamps[index >> CHUNK_WORDS_SHIFT].value;
+    if (stamp != p.probe.stamp)
+        stamp = p.probe.stamp;
+}
+
 /* Returns the number of sectors. */
 __device__ inline unsigned mark_range(const fold_parameters &p, u64 address, unsigned bytes, unsigned direction)
 {
@@ -31,9 +39,7 @@ __device__ inline unsigned mark_range(const fold_parameters &p, u64 address, uns
         unsigned index = page_of(p, pair >> (GRANULE_SHIFT - PAIR_SHIFT) & (GRANULES - 1)) | 2 * pair % PAGE_WORDS;
         atomicOr(at<u64>(p.probe.pages) + index / 2,
                  (direction & ACCESS_READ ? bits : 0) | (direction & ACCESS_WRITE ? (u64)bits << 32 : 0));
-        uint32_t &stamp = at<probe_pool>(p.probe.pool)->stamps[index >> CHUNK_WORDS_SHIFT].value;
-        if (stamp != p.probe.stamp)
-            stamp = p.probe.stamp;
+        stamp_chunk(p, index);
     }
     return last - first + 1;
 }

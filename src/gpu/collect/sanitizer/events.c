@@ -36,6 +36,20 @@ static void announce(CUcontext context)
     pthread_mutex_unlock(&lock);
 }
 
+/* For cuLaunchKernelEx the library takes the configuration for the function, and gives a name that is garbage. */
+static const char *kernel_name(Sanitizer_CallbackId id, const Sanitizer_CallbackData *call)
+{
+    if (id != CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx && id != CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz)
+        return call->symbolName;
+    CUfunction function = ((const cuLaunchKernelEx_params *)call->functionParams)->f;
+    const char *name = NULL;
+    if (!cuda.cuFuncGetName)
+        gpu_report("kernels launched with cuLaunchKernelEx were not recorded: update the driver to CUDA 12.3 or later");
+    else if (cuda.cuFuncGetName(&name, function) != CUDA_SUCCESS)
+        cuda.cuKernelGetName(&name, (CUkernel)function);
+    return name;
+}
+
 static void on_driver_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData *call)
 {
     static _Atomic uint32_t call_count;
@@ -49,7 +63,7 @@ static void on_driver_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData
         .functionName = call->functionName,
         .functionParams = call->functionParams,
         .functionReturnValue = (void *)call->functionReturnValue,
-        .symbolName = call->symbolName,
+        .symbolName = entering ? kernel_name(id, call) : NULL,
         .context = call->context,
         .correlationData = &correlation_data,
         .correlationId = correlation,

@@ -31,6 +31,17 @@ __device__ bool is_first_of(unsigned lanes)
     return (lanes & ((1U << own_lane()) - 1)) == 0;
 }
 
+/* In a patch the compiler takes addresses for generic ones, and then waits for each atomic's outcome. */
+__device__ void add_to(u64 *word, u64 amount)
+{
+    asm volatile("red.global.add.u64 [%0], %1;" : : "l"(word), "l"(amount));
+}
+
+__device__ void set_in(u64 *word, u64 bits)
+{
+    asm volatile("red.global.or.b64 [%0], %1;" : : "l"(word), "l"(bits));
+}
+
 /* One warp instruction, as far as it concerns one space. */
 struct request {
     const fold_parameters &p;
@@ -63,7 +74,7 @@ struct request {
     __device__ void add(u64 *counters, probe_counter counter, unsigned amount) const
     {
         if (amount)
-            atomicAdd(counters + counter * p.slot_count, amount);
+            add_to(counters + counter * p.slot_count, amount);
     }
 
     __device__ void count_in(unsigned place, unsigned units, unsigned counted_bytes) const
@@ -72,14 +83,14 @@ struct request {
             return;
         unsigned slot = find_slot(place);
         if (!slot || bytes > WIDEST_BYTES) {
-            atomicOr((u64 *)&fold_lane_of(p)->result[RESULT_LOSSES], LOST_ACCESSES);
+            set_in((u64 *)&fold_lane_of(p)->result[RESULT_LOSSES], LOST_ACCESSES);
             return;
         }
         u64 *counters = (u64 *)at<probe_lane>(p.probe.lane)->counters + slot;
         u64 *described = counters + COUNTER_BYTES * p.slot_count;
         if (!(*described >> DESCRIPTION_SHIFT)) {
             slot_description description = {{(uint16_t)space, (uint16_t)direction, (uint16_t)bytes, (uint16_t)lanes}};
-            atomicOr(described, (u64)description.bits << DESCRIPTION_SHIFT);
+            set_in(described, (u64)description.bits << DESCRIPTION_SHIFT);
         }
         counters += (own_multiprocessor() & (p.counter_copies - 1)) * COUNTER_COUNT * p.slot_count;
         add(counters, COUNTER_REQUESTS, 1);
@@ -112,21 +123,24 @@ __device__ unsigned direction_of(uint32_t flags)
 /* An absent page reads as one with no bit set, and so does a stale line of the cache at worst. */
 __device__ void mark_sector(const fold_parameters &p, u64 address, unsigned direction)
 {
-    unsigned page = at<unsigned>(p.probe.directory)[address >> GRANULE_SHIFT & (GRANULES - 1)];
-    uint2 pair = at<uint2>(p.probe.pages)[(page | 2 * (address >> PAIR_SHIFT) % PAGE_WORDS) / 2];
-    unsigned marked = (direction & ACCESS_READ ? pair.x : ~0U) & (direction & ACCESS_WRITE ? pair.y : ~0U);
-    if (!(marked >> (address >> SECTOR_SHIFT) % 32 & 1))
-        mark_range(p, address, 1, direction);
+    unsigned granule = address >> GRANULE_SHIFT & (GRANULES - 1), word = 2 * (address >> PAIR_SHIFT) % PAGE_WORDS;
+    u64 bits = ((direction & ACCESS_READ ? 1 : 0) | (direction & ACCESS_WRITE ? 1ULL << 32 : 0))
+               << (address >> SECTOR_SHIFT) % 32;
+    unsigned page = __ldca(at<unsigned>(p.probe.directory) + granule);
+    if ((__ldca(at<u64>(p.probe.pages) + (page | word) / 2) & bits) == bits)
+        return;
+    word |= page < PAGE_WORDS ? page_of(p, granule) : page;
+    set_in(at<u64>(p.probe.pages) + word / 2, bits);
+    stamp_chunk(p, word);
 }
 
 /* Accesses are aligned to their size, so none lies in two sectors. */
-__device__ void access_global(const request &r, u64 address, unsigned unread_bytes = 0)
+__device__ void access_global(const request &r, u64 address)
 {
     bool first = is_first_of(__match_any_sync(r.active, address >> SECTOR_SHIFT));
-    r.count(__popc(__ballot_sync(r.active, first)), unread_bytes);
+    r.count(__popc(__ballot_sync(r.active, first)));
     if (first)
         mark_sector(r.p, address, r.direction);
-    __syncwarp(r.active);
 }
 
 /* Each group of lanes that asks for a pass's bytes needs as many passes as its busiest bank has distinct addresses. */
@@ -218,7 +232,7 @@ PATCH memlens_matrix(void *userdata, uint64_t pc, uint32_t address, uint32_t byt
     return SANITIZER_PATCH_SUCCESS;
 }
 
-/* cp.async. A lane with no source writes zeros, and the low bits of a source count the bytes that are not read. */
+/* cp.async. A lane with no source writes zeros. The API does not say when a lane reads only part of its bytes. */
 PATCH memlens_staged(void *userdata, uint64_t pc, void *source, uint32_t destination, uint32_t bytes)
 {
     if (!userdata)
@@ -229,11 +243,8 @@ PATCH memlens_staged(void *userdata, uint64_t pc, void *source, uint32_t destina
     request write = {p, pc, all, SPACE_SHARED, ACCESS_WRITE, bytes, WARP_LANES};
     if (write.wanted())
         access_shared(write, destination);
-    unsigned unread_bytes = 0;
-    for (unsigned bit = 1; bit < bytes; bit *= 2)
-        unread_bytes += bit * __popc(__ballot_sync(all, (u64)source & bit));
     if (read.wanted() && source)
-        access_global(read, (u64)source, unread_bytes);
+        access_global(read, (u64)source);
     __syncwarp(all);
     return SANITIZER_PATCH_SUCCESS;
 }
