@@ -162,6 +162,18 @@ void emit_add_wide(struct stream *s, unsigned d, unsigned a_low, unsigned a_high
     add_with_carries(s, ternary(OP_IADD3, d + 1, a_high, b_high, RZ), PT, carry);
 }
 
+void emit_uniform_add(struct stream *s, unsigned uniform, uint32_t amount)
+{
+    struct draft draft = draft_of(OP_UIADD3, FORM_IMMEDIATE_B, FIXED_LATENCY);
+    set(&draft, F_URD, uniform);
+    set(&draft, F_URA, uniform);
+    set(&draft, F_IMMEDIATE, amount);
+    set(&draft, F_URC, URZ);
+    set(&draft, F_HAS_UNIFORM, 1);
+    draft.uses[draft.use_count++] = (struct use){FIRST_UNIFORM + uniform, 0, true};
+    add_with_carries(s, draft, PT, NOT | PT);
+}
+
 static void multiply(struct stream *s, struct draft *draft)
 {
     set(draft, F_PD, PT);

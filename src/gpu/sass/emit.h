@@ -46,6 +46,8 @@ void emit_add(struct stream *s, unsigned d, unsigned a, struct operand b, unsign
 /* d = (a_high:a_low) + (b_high:b_low), using the predicate `carry`. */
 void emit_add_wide(struct stream *s, unsigned d, unsigned a_low, unsigned a_high, struct operand b_low,
                    struct operand b_high, unsigned carry);
+/* Once for the warp. The result is ready PREDICATE_LATENCY later, which the caller must see to. */
+void emit_uniform_add(struct stream *s, unsigned uniform, uint32_t amount);
 void emit_multiply_add(struct stream *s, unsigned d, unsigned a, struct operand b, unsigned c);
 
 /* The pair d = a * b + the pair c. One of b and c must be a register. */

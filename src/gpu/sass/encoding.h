@@ -105,18 +105,20 @@ enum memory_order {
 };
 
 enum opcode_trait {
-    MOVABLE = 1 << 0,      /* works the same at any address, and no attribute of the cubin points at it */
-    SETS_P = 1 << 1,       /* may write the predicate F_PD */
-    SETS_P2 = 1 << 2,      /* may write F_PD2 */
-    SETS_UR = 1 << 3,      /* may write F_URD and the one after it */
-    LATE_WRITE = 1 << 4,   /* its result arrives after a variable time */
-    LATE_READ = 1 << 5,    /* it reads its registers after a variable time, and has no result */
-    SLOW_MATH = 1 << 6,    /* has a fixed latency above one full stall */
-    UNPROBED = 1 << 7,     /* touches global memory in a way that no probe follows */
-    UNCOUNTED = 1 << 8,    /* uses shared memory in a way that is not an access by a thread */
-    ASYNC_MATRIX = 1 << 9, /* reads and writes registers behind the warp's back */
-    NARROW = 1 << 10,      /* writes no more than one register */
-    DOUBLES = 1 << 11,     /* see struct target */
+    MOVABLE = 1 << 0,       /* works the same at any address, and no attribute of the cubin points at it */
+    SETS_P = 1 << 1,        /* may write the predicate F_PD */
+    SETS_P2 = 1 << 2,       /* may write F_PD2 */
+    SETS_UR = 1 << 3,       /* may write F_URD and the one after it */
+    LATE_WRITE = 1 << 4,    /* its result arrives after a variable time */
+    LATE_READ = 1 << 5,     /* it reads its registers after a variable time, and has no result */
+    SLOW_MATH = 1 << 6,     /* has a fixed latency above one full stall */
+    UNPROBED = 1 << 7,      /* touches global memory in a way that no probe follows */
+    UNCOUNTED = 1 << 8,     /* uses shared memory in a way that is not an access by a thread */
+    ASYNC_MATRIX = 1 << 9,  /* reads and writes registers behind the warp's back */
+    NARROW = 1 << 10,       /* each operand is one register */
+    DOUBLES = 1 << 11,      /* see struct target */
+    NO_REGISTERS = 1 << 12, /* names none but uniform ones */
+    UNIFORM_IN_C = 1 << 13, /* with F_HAS_UNIFORM, F_RC holds a uniform register */
 };
 
 enum opcode {

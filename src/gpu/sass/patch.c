@@ -10,6 +10,7 @@ struct site {
     enum role role;
     unsigned slot;
     unsigned condition; /* on which the original code branches to the probe */
+    struct reach reach;
     label start, moved;
 };
 
@@ -47,7 +48,7 @@ static bool emit_probe(const struct patch *patch, struct program *program, struc
         return probe_exit(program, patch->plan, instruction, site->moved);
     struct memory_instruction memory;
     patch_decode(program->target, instruction, patch->spaces, &memory);
-    return probe_memory(program, patch->plan, instruction, site->moved, &memory, site->slot);
+    return probe_memory(program, patch->plan, instruction, site->moved, &memory, site->slot, site->reach);
 }
 
 /* A guarded EXIT is passed far more often than taken, so its probe is entered only when some lane leaves. */
@@ -90,6 +91,17 @@ static void divert(const struct program *program, struct sass *code, size_t coun
         sass_set(&code[index - 1], F_REUSE, 0);
 }
 
+/* A function's caller may use any register once it returns. */
+static void find_idle_registers(const struct patch *patch, const struct sass *code, size_t count, struct site *sites)
+{
+    struct reach *reach = patch->plan->spills && patch->is_kernel ? calloc(count + 1, sizeof *reach) : NULL;
+    if (reach)
+        reach_analyse(patch->plan->survey.target, code, count, reach);
+    for (size_t i = 0; i < count; i++)
+        sites[i].reach = reach ? reach[i] : (struct reach){UINT32_MAX, UINT32_MAX};
+    free(reach);
+}
+
 static void pad(struct vector *code)
 {
     struct sass nop = sass_blank(OP_NOP, FORM_IMMEDIATE_B);
@@ -112,6 +124,7 @@ bool patch_function(const struct patch *patch, struct vector *code)
             survey_complete_barriers(&patch->plan->survey, original, count);
         for (size_t i = 0; i < count; i++)
             sites[i] = site_at(patch, original[i], i);
+        find_idle_registers(patch, original, count, sites);
         for (size_t i = 0; placed && i < count; i++) {
             if (sites[i].role == UNTOUCHED)
                 continue;

@@ -83,18 +83,34 @@ static unsigned pair_at(const struct probe *probe, unsigned index)
     return (const unsigned[]){probe->a, probe->e, probe->g, probe->pointer, probe->saved}[index];
 }
 
-static bool choose_registers(struct probe *probe, uint32_t needed_by_instruction)
+/* Takes the pairs that cost least: those that are idle with nothing in flight, then idle ones, then any. */
+static bool borrow_pair(struct probe *probe, struct reach reach, uint32_t *unavailable, unsigned *pair)
+{
+    const uint32_t avoided[] = {reach.named | reach.in_flight, reach.named, 0};
+    for (unsigned round = 0; round < sizeof avoided / sizeof *avoided; round++) {
+        for (*pair = FIRST_SPILLED; *pair < END_OF_SPILLED; *pair += 2) {
+            uint32_t registers = 3U << *pair;
+            if ((avoided[round] | *unavailable) & registers)
+                continue;
+            *unavailable |= registers;
+            probe->spilled |= reach.named & registers ? 1U << *pair : 0;
+            probe->may_be_in_flight |= round > 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool choose_registers(struct probe *probe, uint32_t needed_by_instruction, struct reach reach)
 {
     const struct probe_plan *plan = probe->plan;
     unsigned *pairs[] = {&probe->a, &probe->e, &probe->g, &probe->pointer, &probe->saved};
-    uint32_t avoided = plan->survey.matrix_registers | needed_by_instruction;
-    unsigned next = plan->spills ? FIRST_SPILLED : plan->first_register;
-    for (unsigned i = 0; i < pair_count(probe); i++, next += 2) {
-        while (plan->spills && next < END_OF_SPILLED && avoided >> next & 3)
-            next += 2;
-        if (plan->spills && next >= END_OF_SPILLED)
+    uint32_t unavailable = plan->survey.matrix_registers | needed_by_instruction;
+    for (unsigned i = 0; i < pair_count(probe); i++) {
+        if (!plan->spills)
+            *pairs[i] = plan->first_register + 2 * i;
+        else if (!borrow_pair(probe, reach, &unavailable, pairs[i]))
             return false;
-        *pairs[i] = next;
     }
     probe->b = probe->a + 1;
     probe->f = probe->e + 1;
@@ -104,7 +120,7 @@ static bool choose_registers(struct probe *probe, uint32_t needed_by_instruction
 }
 
 static bool prepare(struct probe *probe, struct program *program, const struct probe_plan *plan,
-                    struct sass instruction, const struct memory_instruction *memory)
+                    struct sass instruction, const struct memory_instruction *memory, struct reach reach)
 {
     *probe = (struct probe){
         .plan = plan, .program = program, .hot = &program->streams[HOT], .cold = &program->streams[COLD]};
@@ -117,7 +133,12 @@ static bool prepare(struct probe *probe, struct program *program, const struct p
             registers |= 1U << access->address.base;
     }
     choose_predicates(probe, predicates);
-    return choose_registers(probe, registers);
+    return choose_registers(probe, registers, reach);
+}
+
+static bool is_spilled(const struct probe *probe, unsigned pair)
+{
+    return probe->plan->spills && probe->spilled >> pair_at(probe, pair) & 1;
 }
 
 static int32_t spill_offset(unsigned pair)
@@ -138,10 +159,11 @@ static void enter(struct probe *probe, unsigned wait_mask, unsigned latency)
         schedule_delay(s, latency - ALU_LATENCY);
     }
     s->wait_mask |= wait_mask;
-    if (plan->spills || probe->saved_mask & plan->survey.predicates_written_late)
+    if (probe->may_be_in_flight || probe->saved_mask & plan->survey.predicates_written_late)
         s->wait_mask = ALL_SCOREBOARDS;
-    for (unsigned i = 0; plan->spills && i < pair_count(probe); i++)
-        emit_spill(s, pair_at(probe, i), spill_offset(i));
+    for (unsigned i = 0; i < pair_count(probe); i++)
+        if (is_spilled(probe, i))
+            emit_spill(s, pair_at(probe, i), spill_offset(i));
     if (probe->saved_mask)
         emit_save_predicates(s, probe->saved, probe->saved_mask);
 }
@@ -151,8 +173,9 @@ static void leave(struct probe *probe)
     struct stream *s = probe->hot;
     if (probe->saved_mask)
         emit_restore_predicates(s, probe->saved, probe->saved_mask);
-    for (unsigned i = 0; probe->plan->spills && i < pair_count(probe); i++)
-        emit_refill(s, pair_at(probe, i), spill_offset(i));
+    for (unsigned i = 0; i < pair_count(probe); i++)
+        if (is_spilled(probe, i))
+            emit_refill(s, pair_at(probe, i), spill_offset(i));
     if (probe->saved_mask || probe->plan->spills)
         schedule_settle(s);
 }
@@ -167,7 +190,7 @@ static void emit_original(struct probe *probe, struct sass instruction, label mo
 bool probe_entry(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved)
 {
     struct probe probe;
-    if (!prepare(&probe, program, plan, instruction, NULL))
+    if (!prepare(&probe, program, plan, instruction, NULL, (struct reach){0}))
         return false;
     struct stream *s = probe.hot;
     emit_special(s, probe.e, SR_BLOCK_X);
@@ -190,7 +213,7 @@ bool probe_entry(struct program *program, const struct probe_plan *plan, struct 
 bool probe_exit(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved)
 {
     struct probe probe;
-    if (!prepare(&probe, program, plan, instruction, NULL))
+    if (!prepare(&probe, program, plan, instruction, NULL, (struct reach){0}))
         return false;
     enter(&probe, sass_get(instruction, F_WAIT_MASK), ALU_LATENCY);
     /* EXIT has a second condition. Emptied accumulators make it harmless to flush a lane that then stays. */
@@ -324,10 +347,10 @@ static bool reads_uniform(const struct memory_instruction *memory)
 }
 
 bool probe_memory(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved,
-                  const struct memory_instruction *memory, unsigned first_slot)
+                  const struct memory_instruction *memory, unsigned first_slot, struct reach reach)
 {
     struct probe probe;
-    if (!prepare(&probe, program, plan, instruction, memory))
+    if (!prepare(&probe, program, plan, instruction, memory, reach))
         return false;
     unsigned guard = sass_get(instruction, F_GUARD);
     bool sets_predicate = sass_traits(instruction) & SETS_P && sass_get(instruction, F_PD) != PT;

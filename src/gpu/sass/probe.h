@@ -13,6 +13,7 @@
 
 #include "gpu/sass/access.h"
 #include "gpu/sass/emit.h"
+#include "gpu/sass/reach.h"
 #include "gpu/sass/survey.h"
 
 enum { SCRATCH_PAIRS = 4, SPILL_BYTES = 48 };
@@ -40,7 +41,7 @@ bool probe_needs_all_barriers(const struct probe_plan *plan);
 bool probe_entry(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved);
 bool probe_exit(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved);
 bool probe_memory(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved,
-                  const struct memory_instruction *memory, unsigned first_slot);
+                  const struct memory_instruction *memory, unsigned first_slot, struct reach reach);
 
 /* ---- Between the parts */
 
@@ -52,6 +53,8 @@ struct probe {
     /* Scratch registers. a:b, e:f and g:h are pairs, as is `pointer`. */
     unsigned a, b, e, f, g, h, pointer;
     unsigned saved, saved_mask; /* the register that holds the program's predicates, and which */
+    uint32_t spilled;           /* the first registers of the pairs that must be spilled */
+    bool may_be_in_flight;      /* something may still be reading or writing the registers that it took */
     unsigned lane;              /* holds the lane's number if there are accumulators */
 
     /* Scratch predicates. */

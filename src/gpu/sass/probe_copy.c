@@ -220,11 +220,11 @@ static void append_entry(struct probe *probe, struct stream *s, const struct cop
         UREG(copy->operands[5]),
         UREG(URZ),
     };
-    emit_move(s, probe->g, UREG(probe->plan->journal_cursor));
+    unsigned cursor = probe->plan->journal_cursor;
+    emit_move(s, probe->g, UREG(cursor));
     emit_move(s, probe->h, IMM(sizeof(struct probe_journal_entry)));
     emit_multiply_add_wide(s, probe->pointer, probe->g, REG(probe->h), PARAMETER(probe, journal));
-    emit_add(s, probe->g, probe->g, IMM(1), RZ);
-    emit_reduce_or(s, probe->plan->journal_cursor, probe->g);
+    emit_uniform_add(s, cursor, 1);
     emit_store(s, probe->pointer, entry, probe->a, PAIR_BYTES, ORDER_WEAK);
     for (unsigned i = 0; i < sizeof words / sizeof *words; i += 2) {
         unsigned pair = i % 4 ? probe->g : probe->e;
