@@ -3,9 +3,11 @@
 import csv
 import io
 import os
+import shutil
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 import cuda
 import harness
@@ -23,13 +25,21 @@ def program(name, *flags):
 class Recorded(harness.Case):
     options = ()
 
-    def record(self, *command, options=(), complete=True, **keywords):
-        """Records a program, and checks that it prints what it prints natively."""
+    def profile(self, command, options, **keywords):
+        """Makes run.mlens, and checks that the program prints what it prints natively. Returns that and the summary."""
         native = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120, **keywords)
-        done = self.memlens("record", "-fo", "run.mlens", *self.options, *options, "--", *command, **keywords)
+        saved = os.environ.get("MEMLENS_SAVE_RECORDS")
+        shutil.rmtree(self.dir / "run.mlens.records", ignore_errors=True)
+        done = self.memlens("record", "-fo", "run.mlens", "--keep-records", *options, "--", *command, **keywords)
         self.assertEqual(done.stdout, native.stdout)
-        self.output = done.stdout
-        self.summary = done.stderr
+        if saved:
+            folder = Path(saved, type(self).__name__, self._testMethodName)
+            shutil.copytree(self.dir / "run.mlens.records", folder, dirs_exist_ok=True)
+            (folder / "stdout.txt").write_text(done.stdout)
+        return done.stdout, done.stderr
+
+    def record(self, *command, options=(), complete=True, **keywords):
+        self.output, self.summary = self.profile(command, (*self.options, *options), **keywords)
         self.result = self.report("run.mlens", "--by", "launch")
         self.assertEqual(self.result["profiler"], "gpu-memory")
         self.assertEqual(self.result["complete"], complete, self.result["gaps"])

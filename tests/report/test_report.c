@@ -1,0 +1,80 @@
+#include "base/text.h"
+#include "report/report.h"
+#include "support/testing.h"
+
+#define HOSTILE "=cmd|'x',\"y\"\x1b[2J\xff"
+
+static char *written(report_writer *write, struct report_request request)
+{
+    struct error err;
+    struct run *run = testing_run();
+    const char *names[] = {"light", HOSTILE, "heavy"};
+    for (int i = 0; i < 3; i++)
+        run_set_int(run, run_add_item(run, "kernel", RUN_TOTALS, names[i]), "global.read_bytes", 1024 << i);
+    run_add_gap(run, run_add_item(run, "kernel", RUN_TOTALS, "unprobed"), 2, "launches were missed");
+    run_set_int(run, RUN_TOTALS, "counters.mem_load.l1_miss:u", 7);
+
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    assert_true(write(out, run, &request, &err));
+    fclose(out);
+    run_close(run);
+    return text;
+}
+
+static void test_text_ranks_rows_and_marks_gaps(void **state)
+{
+    g_autofree char *all = written(report_text, (struct report_request){.top = 10});
+    assert_true(strstr(all, "heavy") < strstr(all, "light"));
+    assert_contains(all, "4.00 KiB");
+    assert_contains(all, "unprobed *");
+    assert_contains(all, "launches were missed: 2, in unprobed");
+    assert_null(strchr(all, '\x1b'));
+
+    g_autofree char *top = written(report_text, (struct report_request){.by = "kernel", .top = 1});
+    assert_contains(top, "heavy");
+    assert_contains(top, "(3 more;");
+    assert_null(strstr(top, "light"));
+}
+
+static void test_csv_keeps_names_as_text_and_unknown_empty(void **state)
+{
+    g_autofree char *text = written(report_csv, (struct report_request){0});
+    assert_contains(text, "name,global.read_bytes,complete\nlight,1024,1\n\"'=cmd|'x',\"\"y\"\"");
+    assert_contains(text, "\nunprobed,,0\n");
+}
+
+static void test_json_nests_groups_but_not_counters(void **state)
+{
+    g_autofree char *text = written(report_json, (struct report_request){0});
+    json_auto_t *report = json_loads(text, 0, NULL);
+    int complete, counter, bytes;
+    json_t *unprobed;
+    assert_int_equal(json_unpack(report, "{sb s{si} s[{s{si}}{}{}o]}", "complete", &complete, "counters",
+                                 "mem_load.l1_miss:u", &counter, "kernels", "global", "read_bytes", &bytes, &unprobed),
+                     0);
+    assert_false(complete);
+    assert_int_equal(counter, 7);
+    assert_int_equal(bytes, 1024);
+    assert_null(json_object_get(unprobed, "global"));
+}
+
+static void test_long_names_lose_their_arguments_first(void **state)
+{
+    g_autofree char *shorter = text_shorten("void scale<float, 4>(float *, const float *, int)", 24);
+    g_autofree char *shortest = text_shorten("void scale<float, 4>(float *, const float *, int)", 14);
+    assert_string_equal(shorter, "scale<float, 4>(..)");
+    assert_string_equal(shortest, "scale<..>(..)");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_text_ranks_rows_and_marks_gaps),
+        cmocka_unit_test(test_csv_keeps_names_as_text_and_unknown_empty),
+        cmocka_unit_test(test_json_nests_groups_but_not_counters),
+        cmocka_unit_test(test_long_names_lose_their_arguments_first),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
