@@ -120,6 +120,12 @@ class Accesses(Recorded):
         self.expect_kernel("bulk", reads=300, read_bytes=300 * 4096, writes=600, write_bytes=300 * (4096 + clipped),
                            working_set_bytes=301 * 4096 + clipped)
 
+    def test_a_flood_of_copies_and_a_map_that_changes(self):
+        self.record(program("copies"), "hard")
+        self.expect_kernel("flood", writes=2 * 768000, write_bytes=2 * 768000 * 32, working_set_bytes=64000 * 32)
+        # Two boxes of 1024 and 512 bytes, and the 128 bytes of the map itself.
+        self.expect(self.launches[-1], written_working_set_bytes=1024 + 512 + 128)
+
 
 @needs_hopper
 class AccessesWithSpilledRegisters(Accesses):
@@ -184,6 +190,13 @@ class Launches(Recorded):
         self.record(program("launches"), "built-graph")
         self.expect(self.kernels["bump"], launches=6, working_set_bytes=8 * WORDS)
         self.expect(self.kernels["twice"], launches=5, working_set_bytes=12 * WORDS)
+
+    def test_a_graph_replayed_100000_times(self):
+        native = subprocess.check_output([program("launches"), "long-graph"], text=True)
+        self.assertEqual(self.memlens("record", "-qo", "run.mlens", "--", program("launches"), "long-graph").stdout, native)
+        result = self.report("run.mlens")
+        self.assertTrue(result["complete"], result["gaps"])
+        self.expect(result["totals"], launches=300000, reads=300000 * WORDS, working_set_bytes=16 * WORDS)
 
     def test_filters(self):
         self.record(program("launches"), "sets", "graph", options=("--kernel", "twice", "--every", "2"))

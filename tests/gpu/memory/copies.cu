@@ -103,6 +103,42 @@ KERNEL bulk(const __grid_constant__ CUtensorMap map, const unsigned *from, unsig
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
 }
 
+/* Far more copies than the probes' journal holds. Each block stores its own 64 pieces of 32 bytes, over and over. */
+KERNEL flood(unsigned *to, unsigned rounds)
+{
+    __shared__ stage s;
+    for (unsigned i = 0; i < 8; i++)
+        s.words[i] = blockIdx.x;
+    asm volatile("fence.proxy.async;" : : : "memory");
+    for (unsigned i = 0; i < 64 * rounds; i++)
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 32;"
+                     :
+                     : "l"(to + (blockIdx.x * 64 + i % 64) * 8), "r"(shared_address(s.words)));
+    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+}
+
+/* Stores at the same coordinates through the same address, with another map there the second time. */
+KERNEL remapped(CUtensorMap *maps)
+{
+    __shared__ stage s;
+    for (unsigned i = 0; i < 256; i++)
+        s.words[i] = 7;
+#pragma unroll 1
+    for (int round = 0; round < 2; round++) {
+        asm volatile("fence.proxy.async; fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
+                     :
+                     : "l"(maps)
+                     : "memory");
+        asm volatile(LOAD_TENSOR "4d.global.shared::cta.bulk_group [%0, {0, 0, 0, 0}], [%1];"
+                     :
+                     : "l"(maps), "r"(shared_address(s.words))
+                     : "memory");
+        asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" : : : "memory");
+        maps[0] = maps[1];
+        asm volatile("fence.proxy.tensormap::generic.release.gpu;" : : : "memory");
+    }
+}
+
 /* 40 channels of 20 x 10 pixels in 3 images, with each dimension padded. */
 static const cuuint64_t SIZES[] = {40, 20, 10, 3}, STRIDES[] = {192, 192 * 24, 192 * 24 * 12};
 constexpr size_t TENSOR_WORDS = 192 * 24 * 12 * 3 / 4;
@@ -180,7 +216,23 @@ static void run_bulk()
     print_checksum(clipped, TENSOR_WORDS);
 }
 
+static void run_hard()
+{
+    unsigned *to = words(1000 * 64 * 8), *tensors[] = {tensor(), tensor()};
+    for (int again = 0; again < 2; again++)
+        flood<<<1000, 1>>>(to, 12);
+    print_checksum(to, 1000 * 64 * 8);
+
+    CUtensorMap maps[] = {tiled_map(tensors[0], {16, 4, 2, 2}, {1, 1, 1, 1}),
+                          tiled_map(tensors[1], {8, 4, 2, 2}, {1, 1, 1, 1})};
+    CUtensorMap *on_device = (CUtensorMap *)words(sizeof maps / 4);
+    CHECK(cudaMemcpy(on_device, maps, sizeof maps, cudaMemcpyHostToDevice));
+    remapped<<<1, 1>>>(on_device);
+    for (unsigned *written : tensors)
+        print_checksum(written, TENSOR_WORDS);
+}
+
 int main(int, char **argv)
 {
-    return run_cases({{"loads", run_loads}, {"bulk", run_bulk}}, argv + 1);
+    return run_cases({{"loads", run_loads}, {"bulk", run_bulk}, {"hard", run_hard}}, argv + 1);
 }
