@@ -188,7 +188,7 @@ static int act(struct memsys_job *job, struct error *err)
         return EXIT_USAGE;
     const char *action = options_text(job->flags, "action", "");
     bool profiles = strcmp(action, "extract_metrics") != 0;
-    job->name = profiles ? g_path_get_basename(job->argv[0]) : g_strdup("unknown");
+    job->name = profiles && job->argv ? g_path_get_basename(job->argv[0]) : g_strdup("unknown");
     if (strrchr(job->name + 1, '.'))
         *strrchr(job->name, '.') = '\0';
 

@@ -139,6 +139,8 @@ static char *read_file(const char *path, struct error *err)
         error_format(err, "%s: larger than the %d KiB that a configuration may be", path, MAX_FILE_BYTES >> 10);
     else if (strlen(text) != bytes)
         error_format(err, "%s: not a text file in UTF-8", path);
+    else if (!text[strspn(text, " \t\r\n")])
+        error_format(err, "%s: the file is empty", path);
     else
         return g_utf8_make_valid(g_str_has_prefix(text, "\uFEFF") ? g_utf8_next_char(text) : text, -1);
     return NULL;

@@ -86,6 +86,8 @@ static void test_bad_files_name_the_place(void **state)
     assert_contains(err.text, "bad.cfg:3: expected");
     assert_null(sim_config_load(write_file("lost.cfg", "#include nowhere\n"), NULL, &err));
     assert_contains(err.text, "#include nowhere");
+    assert_null(sim_config_load(write_file("empty.cfg", "\n"), NULL, &err));
+    assert_contains(err.text, "empty.cfg: the file is empty");
     write_file("ping.cfg", "#include pong\n");
     assert_null(sim_config_load(write_file("pong.cfg", "#include ping\n"), NULL, &err));
     assert_contains(err.text, "loop");

@@ -8,12 +8,18 @@ enum { MIB = 32768 };
 static struct gpu_sim *sim;
 static struct gpu_sim_counts counts;
 
+static int tear_down(void **state)
+{
+    g_clear_pointer(&sim, gpu_sim_free);
+    return 0;
+}
+
 static void build(const char *override)
 {
     struct error err;
     struct gpu_sim_config config;
     assert_true(gpu_sim_config_load(&config, "h100", (const char *[]){override, NULL}, &err));
-    g_clear_pointer(&sim, gpu_sim_free);
+    tear_down(NULL);
     sim = gpu_sim_new(&config);
 }
 
@@ -90,5 +96,5 @@ int main(void)
         cmocka_unit_test(test_atomics_pass_l1_and_need_their_data),
         cmocka_unit_test(test_a_cpu_is_not_a_gpu),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, tear_down);
 }

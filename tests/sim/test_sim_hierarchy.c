@@ -9,10 +9,16 @@ static struct sim_config *config;
 static struct hierarchy *hierarchy;
 static uint64_t now_fs;
 
-static void build(const char *overrides)
+static int tear_down(void **state)
 {
     g_clear_pointer(&hierarchy, hierarchy_free);
-    sim_config_free(config);
+    g_clear_pointer(&config, sim_config_free);
+    return 0;
+}
+
+static void build(const char *overrides)
+{
+    tear_down(NULL);
     config = sim_testing_config(overrides);
     hierarchy = hierarchy_new(config->parameters, NULL, NULL);
     hierarchy_set_timing(hierarchy, true);
@@ -165,5 +171,5 @@ int main(void)
         cmocka_unit_test(test_prefetcher_follows_a_stride),
         cmocka_unit_test(test_a_perfect_cache_never_misses),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, tear_down);
 }

@@ -50,7 +50,7 @@ struct set {
 
 static struct set set_around(struct cache *cache, const struct cache_slot *slot)
 {
-    size_t index = (size_t)(slot - cache->slots) / cache->shape.ways;
+    size_t index = (size_t)(slot - cache->slots) / sim_max(cache->shape.ways, 1);
     return (struct set){cache->slots + index * cache->shape.ways, cache->set_states + index, cache->shape.ways};
 }
 
