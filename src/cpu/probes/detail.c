@@ -4,19 +4,13 @@
 #include "cpu/probes/ledger.h"
 #include "cpu/probes/streaming.h"
 
-enum {
-    RECENT_COUNT = 1 << 13,
-    KIND_BITS = 2,
-    KIND_MASK = STREAM_READ | STREAM_WRITE,
-    SITE_BITS = 15,
-    SITE_STRIDE = 1020
-};
+enum { RECENT_BITS = 14, KIND_BITS = 2, KIND_MASK = STREAM_READ | STREAM_WRITE, SITE_BITS = 15 };
 
 struct detail_thread {
     struct ledger *ledger;
     /* Combinations of line, site and kind that are in the ledger, and were marked in this window. */
     uint64_t window;
-    uint64_t recent[RECENT_COUNT];
+    uint64_t recent[1 << RECENT_BITS];
     struct cpu_account_totals *sites[CPU_MAX_SITES];
 };
 
@@ -58,8 +52,8 @@ static inline void charge_access(void *context, struct stream_access access, uin
     if (site != NO_SITE)
         ledger_charge(totals_of(thread, site), kind, 1, access.size);
     uint64_t line = address >> charger->shift, last = (address + access.size - 1) >> charger->shift;
-    uint64_t *recent = &thread->recent[(line * 4 + kind + site * SITE_STRIDE) % RECENT_COUNT];
     uint64_t key = (line << SITE_BITS | site) << KIND_BITS | kind;
+    uint64_t *recent = &thread->recent[(key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - RECENT_BITS)];
     if (__builtin_expect(*recent != key || line != last, 0)) {
         *recent = key;
         touch(thread, address, access.size, kind, site);
