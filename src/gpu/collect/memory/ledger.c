@@ -1,6 +1,7 @@
 #include "gpu/collect/memory/ledger.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     HISTORY_PAGE_BYTES = PAGE_WORDS * sizeof(uint32_t),
@@ -111,15 +112,13 @@ static bool set_up(struct ledger *ledger)
         !CUDA_OK(cuModuleGetFunction, &ledger->census, module, "memlens_census") ||
         !CUDA_OK(cuCtxGetStreamPriorityRange, &least, &greatest) ||
         !CUDA_OK(cuStreamCreateWithPriority, &ledger->stream, CU_STREAM_NON_BLOCKING, greatest) ||
-        !CUDA_OK(cuMemHostAlloc, &mailbox, sizeof *ledger->mailbox, CU_MEMHOSTALLOC_DEVICEMAP) ||
+        !CUDA_OK(cuMemHostAlloc, &mailbox, sizeof *ledger->mailbox, CU_MEMHOSTALLOC_DEVICEMAP) || !mailbox ||
         !arena_reserve(&ledger->history, (size_t)MAX_PAGES * HISTORY_PAGE_BYTES) ||
         !succeeded(ledger, (ledger->tables = workspace_allocate(ledger->workspace, sizeof(struct ledger_tables)))
                                ? CUDA_SUCCESS
                                : CUDA_ERROR_OUT_OF_MEMORY))
         return false;
-    ledger->mailbox = mailbox;
-    for (size_t i = 0; i < USE_LOG_SIZE; i++)
-        ledger->mailbox->use_log[i] = 0;
+    ledger->mailbox = memset(mailbox, 0, sizeof ledger->mailbox->use_log);
     ledger->head = (struct ledger_head){ledger->history.base, (uintptr_t)ledger->mailbox->use_log};
     ledger->marks.tables = ledger->tables;
     for (uint32_t slot = 0; slot < ledger->table->count; slot++)
