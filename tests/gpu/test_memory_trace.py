@@ -2,10 +2,10 @@
 
 import re
 import sys
-from collections import Counter
 
 import cuda
 import harness
+import sampled
 import traces
 from test_memory import Recorded, needs_hopper, program
 
@@ -25,10 +25,11 @@ class Traces(Recorded):
         return rows
 
     def test_addresses_are_those_of_the_source(self):
-        rows = self.record_and_check(program("traced"), "shapes", options=("--reuse", "--activity"))
+        rows = self.record_and_check(program("traced"), "shapes", options=("--reuse", "--activity", "--keep-records"))
+        sampled.save_records(self.dir / "run.mlens.records", "memory-trace")
         traces.check_shapes(self, rows, int(re.search(r"memory at (\w+)", self.summary)[1], 16))
         traces.check_reuse(self, rows, self.result["totals"])
-        self.assertEqual(traces.series_sums(self, "run.mlens", "requests_by_sm"), Counter(str(row.sm) for row in rows))
+        traces.check_activity(self, rows, "run.mlens")
 
     def test_every_kind_of_access(self):
         self.record_and_check(program("accesses"), "global", "spaces", "distant")

@@ -44,10 +44,15 @@ class Live(Profiled):
         self.done = self.memlens("record", "-qf", "-p", self.profiler, "-o", "a.mlens", "--keep-records", *options, "--",
                                  cuda.build(SOURCE), *program.split(), status=status, timeout=60)
         records = (self.dir / "a.mlens.records").rename(self.dir / f"records{len(os.listdir(self.dir))}")
-        if save and "MEMLENS_SAVE_RECORDS" in os.environ:
-            with tarfile.open(Path(os.environ["MEMLENS_SAVE_RECORDS"], f"{save}.tar.xz"), "w:xz") as archive:
-                archive.add(records, "records")
+        if save:
+            save_records(records, save)
         return self.report("a.mlens")
+
+
+def save_records(records, name):
+    if "MEMLENS_SAVE_RECORDS" in os.environ:
+        with tarfile.open(Path(os.environ["MEMLENS_SAVE_RECORDS"], f"{name}.tar.xz"), "w:xz") as archive:
+            archive.add(records, "records")
 
 
 def unpack(name, folder):

@@ -4,7 +4,10 @@ import csv
 import io
 from collections import Counter, namedtuple
 
-WORDS = 1 << 12  # in tests/gpu/memory/traced.cu
+import harness
+
+SOURCE = "tests/gpu/memory/traced.cu"
+WORDS = 1 << 12
 FULL = range(32)
 
 Access = namedtuple("Access", "launch kernel instruction time_ns sm warp block space kind size mask pieces")
@@ -55,7 +58,7 @@ def expected_shapes():
         block = first // 64
         for kind, lanes, word in [("read", FULL, lambda i: i), ("read", FULL, lambda i: WORDS - 1 - 3 * i),
                                   ("read", FULL, lambda i: block), ("read", FULL, lambda i: i * i % WORDS),
-                                  ("read", range(1, 32, 2), lambda i: 2 * i), ("read", range(5, 12), lambda i: i),
+                                  ("read", range(1, 32, 2), lambda i: 2 * i), ("read", range(5, 12), lambda i: 5 * i),
                                   ("atomic", FULL, lambda i: WORDS + i)]:
             yield access("shapes", block, kind, lanes, lambda lane: word(first + lane))
     for turn in FULL:
@@ -94,3 +97,14 @@ def series_sums(case, run, metric):
     header, *samples = csv.reader(io.StringIO(case.memlens("export", run, "--format", "csv", "--metric", metric).stdout))
     sums = {name: sum(float(sample[i] or 0) for sample in samples) for i, name in enumerate(header) if i}
     return {name: total for name, total in sums.items() if total}
+
+
+def check_activity(case, rows, run):
+    case.assertEqual(series_sums(case, run, "requests_by_sm"), Counter(str(row.sm) for row in rows))
+    # 24 warps make six full requests, one of 16 lanes and one of 7. Then one warp loses a lane a turn, and stores.
+    lanes = Counter({f"{low}-{low + 3}": 4 for low in range(1, 29, 4)}) + Counter({"29-31": 3, "32": 2})
+    case.assertEqual(series_sums(case, run, "requests_by_lanes"), lanes + Counter({"32": 24 * 6, "13-16": 24, "5-8": 24}))
+    by_line = series_sums(case, run, "requests_by_line")
+    source = (harness.ROOT / SOURCE).read_text().splitlines()
+    atomic_line = 1 + next(n for n, line in enumerate(source) if "atomicAdd" in line)
+    case.assertEqual((by_line[f"traced.cu:{atomic_line}"], sum(by_line.values())), (24, len(rows)))

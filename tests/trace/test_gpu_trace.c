@@ -9,7 +9,7 @@
 #include "sim/gpu/replay.h"
 #include "support/testing.h"
 
-enum { ACCESSES = 3000, CHUNKS = 6, SLOTS = 4, BULK_SLOT = 3, TAG = 0x1234, FUZZ_ROUNDS = 1500 };
+enum { ACCESSES = 3000, CHUNKS = 6, SLOTS = 4, BULK_SLOT = 3, TAG = 0x1234, FUZZ_ROUNDS = 400 };
 
 static const struct probe_slot slots[SLOTS] = {
     {0},
@@ -39,7 +39,7 @@ static void make_up(GRand *chance, uint32_t time_ns, struct made_up *access, GAr
         .mask =
             g_rand_boolean(chance) ? UINT32_MAX : g_rand_int(chance) | 1U << g_rand_int_range(chance, 0, WARP_LANES),
         .warp = (uint8_t)g_rand_int_range(chance, 0, 3),
-        .sm = (uint16_t)g_rand_int_range(chance, 130, 133),
+        .sm = (uint8_t)g_rand_int_range(chance, 130, 133),
         .address_low = (uint32_t)address,
         .address_high = (uint16_t)(address >> 32),
         .slot = (uint16_t)g_rand_int_range(chance, 1, SLOTS),

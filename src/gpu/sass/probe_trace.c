@@ -15,6 +15,7 @@ enum {
     GRID_Y = 0x10,
     WARP_IN_PLACE = 0x7f00, /* of SR_PLACE; also where a trace_head has it */
     UPPER_SHORT = 1 << 16,
+    HEAD_MARK = 1 << 24, /* trace_head.is_head */
 };
 
 enum head_word { WORD_OF_MASK, WORD_OF_ADDRESS, WORD_OF_STRIDE, WORD_OF_TIME };
@@ -185,6 +186,7 @@ static void compose_head_word(struct probe *probe, struct stream *s)
     emit_special(s, y, SR_SM);
     emit_and(s, x, x, IMM(WARP_IN_PLACE));
     emit_multiply_add(s, y, y, IMM(UPPER_SHORT), x);
+    emit_logic(s, y, y, IMM(HEAD_MARK), RZ, LUT_A | LUT_B);
     emit_vote(s, x, PT, probe->active);
     offer_word(probe, s, WORD_OF_MASK, x, y);
     emit_and(s, probe->f, probe->f, IMM(TRACE_HIGH_HALF_MASK));

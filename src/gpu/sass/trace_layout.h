@@ -3,7 +3,7 @@
  * A warp takes a *ticket*, its place in the ring, from a counter in device memory, and writes its record straight into
  * host memory. No word of a record is ever TRACE_PENDING, and the host puts that value back, so it can tell that a
  * record has arrived whole without the GPU having to order its writes. A warp whose ticket is past the host's limit
- * waits. If the host has gone, it gives up and all probes stop tracing; the hole that it leaves ends the trace.
+ * waits. If the host has gone, it gives up and all probes stop tracing; the hole that it leaves stops the ring.
  *
  * A record is a trace_head. That is all if lane n's address is `address` with n * stride added to its low half. */
 #pragma once
@@ -33,8 +33,8 @@ enum {
 
 struct trace_head {
     uint32_t mask;
-    uint8_t padding, warp;
-    uint16_t sm;
+    uint8_t padding, warp, sm;
+    uint8_t is_head; /* 1; this byte is 0 in every word of a tail */
     uint32_t address_low;
     uint16_t address_high, slot;
     int32_t stride;

@@ -95,7 +95,7 @@ static inline uint64_t difference_of(uint32_t value, uint32_t prediction)
 
 static inline void remember(struct history *history, const struct trace_head *head, uint64_t address, unsigned changes)
 {
-    struct warp_history *warp = &history->warps[head->sm % TRACE_SMS][head->warp % TRACE_WARPS];
+    struct warp_history *warp = &history->warps[head->sm][head->warp % TRACE_WARPS];
     struct slot_history *slot = &history->slots[head->slot % PREDICTED_SLOTS];
     *slot = (struct slot_history){address, changes & NEW_BLOCK ? slot->step : address - warp->address, head->mask,
                                   head->stride};
@@ -139,14 +139,14 @@ static void unpack_tail(struct trace_coder *coder, struct trace_record *record)
 static inline void pack_record(struct trace_coder *coder, const struct trace_head *head, const uint64_t *tail)
 {
     struct history *history = &coder->history;
-    const struct warp_history *warp = &history->warps[head->sm % TRACE_SMS][head->warp % TRACE_WARPS];
+    const struct warp_history *warp = &history->warps[head->sm][head->warp % TRACE_WARPS];
     const struct slot_history *slot = &history->slots[head->slot % PREDICTED_SLOTS];
     uint64_t address = head->stride == TRACE_SCATTERED && head->mask ? tail[0] : trace_head_address(head);
     unsigned changes = (head->tag != history->tag ? NEW_TAG : 0) |
                        (head->block + 1 != warp->block_plus_one ? NEW_BLOCK : 0) |
                        (head->mask != slot->mask ? NEW_MASK : 0) | (head->stride != slot->stride ? NEW_STRIDE : 0);
     *coder->at[COLUMN_CHANGES]++ = (uint8_t)changes;
-    *coder->at[COLUMN_SM]++ = (uint8_t)head->sm;
+    *coder->at[COLUMN_SM]++ = head->sm;
     *coder->at[COLUMN_WARP]++ = head->warp;
     put(coder, COLUMN_SLOT, difference_of(head->slot, changes & NEW_BLOCK ? 0 : warp->slot));
     put(coder, COLUMN_TIME, difference_of(head->time_ns >> TRACE_TICK_SHIFT, history->tick));

@@ -62,7 +62,7 @@ static void describe_launch(struct printer *printer, const struct gpu_trace_laun
 static void print_access(struct printer *printer, struct gpu_trace *trace, const struct gpu_trace_access *access)
 {
     static const char *const kinds[] = {",,", ",read,", ",write,", ",atomic,"};
-    if (access->launch != printer->launch)
+    if (!printer->launch_columns || access->launch != printer->launch)
         describe_launch(printer, access->launch);
     put_text(printer, printer->launch_columns);
     put_number(printer, access->slot->function, DECIMAL, ',');

@@ -20,7 +20,7 @@ KERNEL shapes(unsigned *memory)
     if (lane % 2)
         sum += load(memory + 2 * i);
     if (lane >= 5 && lane < 12)
-        sum += load(memory + i);
+        sum += load(memory + 5 * i);
     asm volatile("st.shared.u32 [%0], %1;"
                  :
                  : "r"((unsigned)__cvta_generic_to_shared(staged + (threadIdx.x ^ 1))), "r"(sum));
