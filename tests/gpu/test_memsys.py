@@ -27,6 +27,7 @@ class CommandLine(Case):
     def test_ncu(self):
         for pattern in self.run_all_actions("ncu", ["--level", "dram"], "cache_patterns.ncu-rep", ["triad", "triad_1"]):
             self.assertAlmostEqual(pattern["total_reads"] * 32 / ARRAY_BYTES, 2, delta=0.3)
+            self.assertGreater(pattern["execution_time"], 0)
 
 
 if __name__ == "__main__":

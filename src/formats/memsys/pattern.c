@@ -190,7 +190,8 @@ static json_t *ncu_pattern(struct run *run, item_id launch, const char *kernel, 
     static const char *const l1_operations[DIRECTIONS] = {"ld", "st"};
     struct pattern pattern = pattern_of(run, MEMSYS_NCU, launch, "");
     pattern.name = kernel;
-    pattern.time_ns = number(run, launch, "gpu_time_ns");
+    pattern.time_ns =
+        either(number(run, launch, "gpu_time_ns"), number(run, launch, METRIC_COUNTER_PREFIX "gpu__time_active.sum"));
     if (!level || strcmp(level, "l2") == 0)
         count_l2_requests(run, launch, &pattern);
     bool is_l1 = g_strcmp0(level, "l1") == 0;

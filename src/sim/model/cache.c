@@ -74,7 +74,7 @@ static uint32_t set_newest(struct set set)
 static void plru_touch(struct set set, uint32_t way)
 {
     for (uint32_t node = set.ways + way; node > 1; node /= 2) {
-        uint64_t bit = UINT64_C(1) << (node / 2);
+        uint64_t bit = UINT64_C(1) << (node / 2 % CACHE_MAX_PLRU_WAYS);
         *set.state = node % 2 ? *set.state & ~bit : *set.state | bit;
     }
 }
@@ -150,7 +150,7 @@ static uint32_t random_victim(struct cache *cache)
     cache->random ^= cache->random << 13;
     cache->random ^= cache->random >> 7;
     cache->random ^= cache->random << 17;
-    return (uint32_t)((cache->random >> 16) % cache->shape.ways);
+    return (uint32_t)((cache->random >> 16) % sim_max(cache->shape.ways, 1));
 }
 
 static uint32_t full_set_victim(struct cache *cache, struct set set)

@@ -90,7 +90,7 @@ static bool is_plain(const struct hierarchy_port *port)
             node->config.perfect || (node->prefetcher && node->level != SIM_L2) ||
             (!node->owner && node->level <= SIM_L2))
             return false;
-    return first->parent && !first->fill_flags && parameters->grants_exclusive && !parameters->traced_levels;
+    return first && first->parent && !first->fill_flags && parameters->grants_exclusive && !parameters->traced_levels;
 }
 
 struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core)

@@ -12,6 +12,8 @@ struct runner *runner_new(const struct sim_parameters *parameters, const struct 
     runner->twins = SIM_NEW(unsigned, parameters->core_count);
     for (unsigned core = 0; core < parameters->core_count; core++) {
         const void *config = &parameters->cores[core];
+        /* Padding that differs only costs a second copy of the code. */
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
         while (memcmp(&parameters->cores[runner->twins[core]], config, sizeof *parameters->cores) != 0)
             runner->twins[core]++;
         for (unsigned timed = 0; timed <= 1; timed++)

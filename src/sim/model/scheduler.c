@@ -90,7 +90,7 @@ void scheduler_remove_thread(struct machine *machine, struct machine_thread *thr
     if (place->current == thread)
         place->current = NULL;
     struct machine_thread **link = &machine->threads;
-    while (*link != thread)
+    while (*link && *link != thread)
         link = &(*link)->next;
     *link = thread->next;
 }
