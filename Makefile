@@ -17,12 +17,12 @@ demo: all ## profile a bundled example
 	@scripts/demo $(BUILD)
 
 test: all ## run the tests, as built and again under ASan and UBSan
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure -LE gpu
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	@$(MAKE) all BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DMEMLENS_SANITIZE=ON
-	ctest --test-dir $(BUILD)-sanitize -j $(JOBS) --output-on-failure -LE gpu
+	ctest --test-dir $(BUILD)-sanitize -j $(JOBS) --output-on-failure
 
-test-gpu: all ## run the tests that need an NVIDIA GPU
-	ctest --test-dir $(BUILD) --output-on-failure -L gpu
+test-gpu: all ## run the tests that need an NVIDIA GPU; TESTS=WORD picks some
+	MEMLENS_PREFIX=$(abspath $(BUILD)) python3 tests/gpu/run.py $(TESTS)
 
 lint: all ## check format and run the linters
 	@scripts/lint $(BUILD)

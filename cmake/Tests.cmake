@@ -1,5 +1,5 @@
 # Every tests/**/test_*.c is a cmocka program and every tests/**/test_*.py a unittest file. Other C files under tests/
-# are support code for all of the former. Tests under tests/gpu/ need hardware and carry the label "gpu".
+# are support code for all of the former. Tests under tests/gpu/ need hardware, and `make test-gpu` runs them.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(PYTHON python3 REQUIRED)
 
@@ -12,9 +12,6 @@ function(memlens_add_test file)
     list(APPEND environment NVDISASM=${NVDISASM})
   endif()
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
-  if(name MATCHES "^gpu/")
-    set_tests_properties(${name} PROPERTIES LABELS gpu)
-  endif()
 endfunction()
 
 memlens_glob(c_tests tests test_*.c)
@@ -33,6 +30,7 @@ foreach(file ${c_tests})
 endforeach()
 
 file(GLOB_RECURSE python_tests CONFIGURE_DEPENDS tests/test_*.py)
+list(FILTER python_tests EXCLUDE REGEX "/tests/gpu/")
 foreach(file ${python_tests})
   memlens_add_test(${file} ${PYTHON} ${file})
 endforeach()

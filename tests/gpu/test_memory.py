@@ -46,9 +46,9 @@ class Recorded(harness.Case):
         self.kernels = {kernel["name"]: kernel for kernel in self.result.get("kernels", [])}
         self.launches = sorted(self.result["launches"], key=lambda launch: launch["launch_index"])
 
-    def expect(self, block, **expected):
+    def expect(self, found, **expected):
         with self.subTest(expected=expected):
-            self.assertEqual({key: block.get(key) for key in expected}, expected)
+            self.assertEqual({key: found.get(key) for key in expected}, expected)
 
     def expect_kernel(self, name, working_set_bytes=None, **expected):
         with self.subTest(kernel=name):
@@ -174,6 +174,11 @@ class Launches(Recorded):
         self.record(program("launches"), "handshake")
         self.assertEqual([launch["global"]["writes"] for launch in self.launches], [2, 2])
 
+    def test_a_kernel_that_never_ends_does_not_hang_the_next(self):
+        self.record(program("launches"), "persistent", complete=False)
+        self.assertIn("a kernel on another stream kept running", self.summary)
+        self.expect(self.kernels["persistent"], launches=1, working_set_bytes=32)
+
     def test_threads_and_streams(self):
         self.record(program("launches"), "threads")
         self.expect(self.kernels["bump"], launches=2000, working_set_bytes=16 * WORDS)
@@ -232,8 +237,16 @@ class Launches(Recorded):
 
 
 @needs_hopper
-@cuda.needs_program("ncu")
-class AgainstNcu(Recorded):
+class Alone(Recorded):
+    needs_the_whole_gpu = True
+
+    def test_an_autotuner(self):
+        self.record(program("launches"), "tuned", options=("--time",), complete=False)
+        self.assertIn("the run without probes launched other kernels", self.summary)
+        self.record(program("launches"), "tuned", options=("--time", "--wait-for-start"))
+        self.assertEqual(list(self.kernels), ["hungry"])
+
+    @cuda.needs_program("ncu")
     def test_plain_loads_and_stores(self):
         command = (cuda.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
         counters = [f"{counter}_{op}.sum" for counter in ("smsp__sass_inst_executed_op_global", "l1tex__t_sectors_pipe_lsu_mem_global_op")

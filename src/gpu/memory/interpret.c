@@ -215,6 +215,12 @@ static void store_launch(struct reading *reading, struct gpu_stream *stream, con
     store_losses(run, item, launch->losses);
 }
 
+/* An autotuner's candidates often share a name, but seldom a grid and a block. */
+static uint64_t fingerprint(const struct gpu_shape *shape)
+{
+    return crc32_z(0, (const void *)shape, sizeof *shape) + 1;
+}
+
 /* The totals that a launch belongs to, in the order of its sets: see SET_OF_RUN. */
 static GPtrArray *totals_of(struct reading *reading, struct gpu_stream *stream, struct gpu_kernel *kernel,
                             uint32_t path)
@@ -247,6 +253,7 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
         uint64_t added = i < launch->set_count ? new_sectors[i] : SET_OVERFLOWED;
         traffic_add(&total->traffic, &traffic);
         total->launches++;
+        total->shapes += fingerprint(&launch->launch.shape);
         total->sectors += added & ~SET_OVERFLOWED;
         total->sectors_missing |= (added & SET_OVERFLOWED) != 0;
     }
@@ -286,7 +293,7 @@ static bool read_native_work(struct reading *reading, struct gpu_stream *stream,
     g_autoptr(GPtrArray) totals = totals_of(reading, stream, kernel, work->origin.path);
     for (guint i = 0; i < totals->len; i++) {
         struct total *total = totals->pdata[i];
-        total->native_launches++;
+        total->native_shapes += fingerprint(&work->shape);
         total->native_ns += work->end_ns - work->start_ns;
     }
     return true;

@@ -11,7 +11,8 @@ struct total {
     struct traffic traffic;
     uint64_t launches, sectors;
     bool sectors_missing;
-    uint64_t native_launches, native_ns; /* of the second run */
+    uint64_t native_ns;             /* of the second run */
+    uint64_t shapes, native_shapes; /* sums over launches, which are equal if both runs made the same ones */
 };
 
 /* One kernel's code from one cubin, over every process and every probed copy of it. */

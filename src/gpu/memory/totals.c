@@ -32,11 +32,11 @@ static void store_native_times(const struct memory *memory)
     unsigned differing = 0;
     for (guint i = 0; i < memory->totals_order->len; i++) {
         const struct total *total = memory->totals_order->pdata[i];
-        differing += total->native_launches != total->launches;
+        differing += total->native_shapes != total->shapes;
     }
     for (guint i = 0; i < memory->totals_order->len; i++) {
         const struct total *total = memory->totals_order->pdata[i];
-        bool same = total->item == RUN_TOTALS ? !differing : total->native_launches == total->launches;
+        bool same = total->item == RUN_TOTALS ? !differing : total->native_shapes == total->shapes;
         if (same)
             run_set_int(memory->run, total->item, "native_time_ns", (int64_t)total->native_ns);
         else if (total->item != RUN_TOTALS)

@@ -1,8 +1,10 @@
 /* Simple kernels, launched in every way that a program can. */
 #include <cooperative_groups.h>
+#include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <thread>
 
@@ -97,6 +99,29 @@ KERNEL right(unsigned *flags)
     shake_hands(flags + 32, flags);
 }
 
+/* Natively it takes a third of the time of `patient`, and under probes more than that. */
+KERNEL hungry(unsigned *data)
+{
+    unsigned sum = 0;
+#pragma unroll 16
+    for (unsigned i = 0; i < 2048; i++)
+        sum += load(data + i % 16 * 32 + threadIdx.x % 32);
+    store(data + WORDS + threadIdx.x, sum);
+}
+
+KERNEL patient(unsigned *)
+{
+    for (long long start = clock64(); clock64() - start < 500000;)
+        continue;
+}
+
+/* Runs until the host, having seen a later kernel end, tells it to stop. */
+KERNEL persistent(volatile unsigned *stop)
+{
+    while (!*stop)
+        continue;
+}
+
 static void run_sets()
 {
     unsigned *data = words(4 * WORDS);
@@ -164,6 +189,41 @@ static void run_handshake()
     left<<<1, 1, 0, first>>>(flags);
     right<<<1, 1, 0, second>>>(flags);
     print_checksum(flags, 64);
+}
+
+static void run_persistent()
+{
+    unsigned *data = words(WORDS), *stop;
+    cudaFuncAttributes loaded;
+    CHECK(cudaFuncGetAttributes(&loaded, bump));
+    CHECK(cudaMallocHost(&stop, sizeof *stop));
+    *stop = 0;
+    cudaStream_t first = new_stream(), second = new_stream();
+    persistent<<<1, 1, 0, first>>>(stop);
+    bump<<<4, 256, 0, second>>>(data);
+    CHECK(cudaStreamSynchronize(second));
+    *(volatile unsigned *)stop = 1;
+    print_checksum(data, WORDS);
+}
+
+/* Times two candidates as an autotuner does, and then runs the faster with profiling on. */
+static void run_tuned()
+{
+    unsigned *data = words(2 * WORDS);
+    auto launch = [=](int which) { which ? patient<<<1, 1>>>(data) : hungry<<<1024, 256>>>(data); };
+    std::chrono::steady_clock::duration best = std::chrono::hours(1);
+    int chosen = 0;
+    for (int trial = 0; trial < 100; trial++) {
+        auto start = std::chrono::steady_clock::now();
+        launch(trial % 2);
+        CHECK(cudaDeviceSynchronize());
+        auto taken = std::chrono::steady_clock::now() - start;
+        chosen = taken < best ? trial % 2 : chosen;
+        best = std::min(best, taken);
+    }
+    CHECK(cudaProfilerStart());
+    launch(chosen);
+    CHECK(cudaDeviceSynchronize());
 }
 
 /* Each of four threads bumps its own part, on its own stream and from a memory pool, 500 times. */
@@ -276,6 +336,8 @@ int main(int, char **argv)
                       {"cooperative", run_cooperative},
                       {"handshake", run_handshake},
                       {"threads", run_threads},
+                      {"persistent", run_persistent},
+                      {"tuned", run_tuned},
                       {"graph", [] { replay(10); }},
                       {"long-graph", [] { replay(100000); }},
                       {"built-graph", run_built_graph},

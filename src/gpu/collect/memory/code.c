@@ -15,6 +15,8 @@
 /* An SM has four register files, and gives a thread its registers eight at a time. */
 enum { REGISTER_FILES = 4, REGISTERS_PER_FILE = 16384, REGISTER_STEP = 8 };
 
+enum { GLANCE_MS = 1, PATIENCE_MS = 10 * 1000 };
+
 /* One of the program's functions. */
 struct function {
     CUfunction handle; /* as the program launches it */
@@ -157,13 +159,35 @@ static const char *build(const struct function *function, const struct kernel *k
     return NULL;
 }
 
-static struct code *code_within(struct function *function, const struct kernel *kernel, unsigned limit)
+/* Loading a module waits for all running kernels, and one on another stream may be waiting for this very launch. So the
+ * wait is given up once the launch's own stream is empty and nothing has ended for a long time. */
+static bool can_load(struct workspace *workspace, CUstream stream)
+{
+    while (!gpu_capture_active()) {
+        uint64_t results = workspace->results_taken;
+        bool was_empty = cuda.cuStreamQuery(stream) != CUDA_ERROR_NOT_READY;
+        if (workspace_becomes_idle(workspace->context->handle,
+                                   workspace->stays_busy || !was_empty ? GLANCE_MS : PATIENCE_MS))
+            break;
+        if (was_empty && results == workspace->results_taken)
+            return !(workspace->stays_busy = true);
+    }
+    workspace->stays_busy = false;
+    return true;
+}
+
+/* NULL with no refusal if the GPU is too busy just now. Without a `launch`, the driver has itself just waited for it.
+ */
+static struct code *code_within(struct function *function, const struct kernel *kernel, unsigned limit,
+                                const struct launch *launch)
 {
     struct code **link = &function->codes;
     while (*link && (*link)->rewritten.registers > limit && !(*link)->rewritten.spills)
         link = &(*link)->next;
     if (*link)
         return *link;
+    if (launch && !can_load(workspace_peek(launch->context), launch->stream))
+        return NULL;
     struct code *code = gpu_allocate(1, sizeof *code);
     function->refusal = code ? build(function, kernel, limit, code) : "memory ran out";
     if (!function->refusal)
@@ -195,14 +219,14 @@ static struct code *choose_code(const struct workspace *workspace, struct functi
     unsigned warps_per_file = (threads + WARP_LANES * REGISTER_FILES - 1) / (WARP_LANES * REGISTER_FILES);
     unsigned limit = REGISTERS_PER_FILE / WARP_LANES / warps_per_file / REGISTER_STEP * REGISTER_STEP;
     unsigned own = own_registers(function);
-    struct code *code = code_within(function, launch->kernel, keep_occupancy ? own : limit);
+    struct code *code = code_within(function, launch->kernel, keep_occupancy ? own : limit, launch);
     if (!code || code->rewritten.spills || !(launch->cooperative || code->rewritten.may_wait_for_others))
         return code;
     carry_attributes(function, code);
     if (blocks <= resident_blocks(workspace, code->function, threads, launch->shared_bytes) ||
         blocks > resident_blocks(workspace, function->original, threads, launch->shared_bytes))
         return code;
-    return code_within(function, launch->kernel, own);
+    return code_within(function, launch->kernel, own, launch);
 }
 
 /* Handles are reused once their module is gone. */
@@ -256,8 +280,8 @@ static void preload(CUcontext handle_of_context, CUfunction handle, bool is_kern
         return;
     pthread_mutex_lock(&workspace->kernel_lock);
     struct function *function = find_function(workspace, handle, name);
-    if (function && !function->refusal && code_within(function, kernel, MAX_REGISTERS))
-        code_within(function, kernel, own_registers(function));
+    if (function && !function->refusal && code_within(function, kernel, MAX_REGISTERS, NULL))
+        code_within(function, kernel, own_registers(function), NULL);
     pthread_mutex_unlock(&workspace->kernel_lock);
 }
 
@@ -286,8 +310,9 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
     struct code *code = NULL;
     pthread_mutex_lock(&workspace->kernel_lock);
     struct function *function = find_function(workspace, *launch->function, launch->kernel->name);
-    if (function && !function->refusal && threads && threads <= (uint64_t)function->max_threads) {
-        if (function->last.threads != threads || function->last.blocks != blocks ||
+    bool valid = function && threads && threads <= (uint64_t)function->max_threads;
+    if (valid && !function->refusal) {
+        if (!function->last.code || function->last.threads != threads || function->last.blocks != blocks ||
             function->last.shared_bytes != launch->shared_bytes)
             function->last = (__typeof__(function->last)){threads, launch->shared_bytes, blocks,
                                                           choose_code(workspace, function, launch, threads, blocks)};
@@ -295,6 +320,8 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
             carry_attributes(function, code);
     }
     *refusal = function ? function->refusal : "memory ran out";
+    if (valid && !code && !*refusal)
+        *refusal = "its probed copy could not be loaded while a kernel on another stream kept running";
     pthread_mutex_unlock(&workspace->kernel_lock);
     return code;
 }

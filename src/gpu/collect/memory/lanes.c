@@ -70,6 +70,7 @@ static bool take_result(struct workspace *workspace, struct lane *lane, uint64_t
     for (size_t i = 0; i < words; i++)
         *ring_word(lane, i) = RESULT_PENDING;
     lane->consumed += words;
+    workspace->results_taken++;
     if (result[RESULT_PAGES_TAKEN] > workspace->pages_taken)
         workspace->pages_taken = (uint32_t)result[RESULT_PAGES_TAKEN];
     if (result[RESULT_CELLS_TAKEN] > workspace->cells_taken)

@@ -115,6 +115,9 @@ static void finish_kernel(struct launch *launch, CUresult result)
         queue_helper(launch, HELPER_FOLD)) {
         struct gpu_launch_record record = launch_describe(launch, current.start_ns);
         lane_expect(current.workspace, current.lane, current.code, &record, current.parameters.set_count);
+    } else if (result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES || result == CUDA_ERROR_OUT_OF_MEMORY) {
+        lanes_record_skipped(launch->kernel,
+                             "the driver refused the launch for lack of resources, which probes may have caused");
     }
     lanes_give_back(current.workspace, &current.lane, 1);
 }

@@ -1,11 +1,16 @@
 #include "gpu/collect/memory/workspace.h"
 
+#include <unistd.h>
+
 #include "gpu/collect/memory/engine.h"
 #include "gpu/collect/memory/modules.h"
 #include "gpu/collect/memory/objects.h"
 #include "gpu/collect/memory/tracing.h"
+#include "guest/system.h"
 
 enum {
+    POLL_US = 100,
+    NS_PER_MS = 1000 * 1000,
     MIB = 1 << 20,
     PAGE_BYTES = PAGE_WORDS * sizeof(uint32_t),
     CELL_BYTES = CELL_WORDS * sizeof(uint32_t),
@@ -49,6 +54,24 @@ CUstreamCaptureMode workspace_capture_mode(CUstreamCaptureMode mode)
 {
     cuda.cuThreadExchangeStreamCaptureMode(&mode);
     return mode;
+}
+
+bool workspace_becomes_idle(CUcontext context, uint64_t wait_ms)
+{
+    CUevent event;
+    if (gpu_capture_active())
+        return false;
+    if (!cuda.cuCtxRecordEvent)
+        return cuda.cuCtxSynchronize() == CUDA_SUCCESS;
+    if (cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        return false;
+    uint64_t deadline = guest_now_ns() + wait_ms * NS_PER_MS;
+    CUresult state = cuda.cuCtxRecordEvent(context, event);
+    if (state == CUDA_SUCCESS)
+        while ((state = cuda.cuEventQuery(event)) == CUDA_ERROR_NOT_READY && guest_now_ns() < deadline)
+            usleep(POLL_US);
+    cuda.cuEventDestroy(event);
+    return state == CUDA_SUCCESS;
 }
 
 CUdeviceptr workspace_allocate(struct workspace *workspace, size_t bytes)

@@ -21,6 +21,7 @@ struct workspace {
 
     pthread_mutex_t kernel_lock;
     struct function *functions;
+    bool stays_busy; /* the last wait for the GPU was given up */
 
     pthread_mutex_t lock;
     bool closed;
@@ -29,6 +30,7 @@ struct workspace {
     uint32_t pages_taken, cells_taken; /* by the latest result */
     struct lane *lanes;
     unsigned lane_count;
+    _Atomic uint64_t results_taken;
     uint64_t *result; /* room for the one being read */
     _Atomic uint32_t last_stamp;
 };
@@ -43,6 +45,9 @@ void workspace_release(struct workspace *workspace);
 /* While any stream is captured, most calls are errors that ruin the capture, unless the thread says that it knows
  * better. Returns the mode to go back to. */
 CUstreamCaptureMode workspace_capture_mode(CUstreamCaptureMode mode);
+
+/* Waits up to `wait_ms` for all that is queued in the context. While a stream is being captured, it cannot tell. */
+bool workspace_becomes_idle(CUcontext context, uint64_t wait_ms);
 
 /* Zeroed device memory, ready for any stream. 0 if the GPU has no room. */
 CUdeviceptr workspace_allocate(struct workspace *workspace, size_t bytes);

@@ -1,9 +1,9 @@
 #include "gpu/collect/sanitizer/patching.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "gpu/collect/launch.h"
+#include "gpu/collect/memory/workspace.h"
 #include "gpu/collect/sanitizer/library.h"
 #include "gpu/sass/slot.h"
 
@@ -18,8 +18,6 @@ enum {
     /* Waits are bounded, for a running kernel may itself wait for the launch that is being held up. */
     PATCH_WAIT_MS = 5000,
     RESTORE_WAIT_MS = 200,
-    POLL_US = 100,
-    NS_PER_MS = 1000 * 1000,
 };
 
 static const struct patch {
@@ -65,25 +63,6 @@ bool patching_sees_bulk_copies(void)
     return !bulk_refused;
 }
 
-/* Whether the current context's work has ended within the time. Asking would ruin a capture. */
-static bool becomes_idle(CUcontext context, uint64_t wait_ms)
-{
-    CUevent event;
-    if (gpu_capture_active())
-        return false;
-    if (!cuda.cuCtxRecordEvent)
-        return cuda.cuCtxSynchronize() == CUDA_SUCCESS;
-    if (cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        return false;
-    uint64_t deadline = guest_now_ns() + wait_ms * NS_PER_MS;
-    CUresult state = cuda.cuCtxRecordEvent(context, event);
-    if (state == CUDA_SUCCESS)
-        while ((state = cuda.cuEventQuery(event)) == CUDA_ERROR_NOT_READY && guest_now_ns() < deadline)
-            usleep(POLL_US);
-    cuda.cuEventDestroy(event);
-    return state == CUDA_SUCCESS;
-}
-
 static bool load_patches(const struct gpu_context *context)
 {
     for (size_t i = 0; i < VECTOR_COUNT(&loaded_in, const struct gpu_context *); i++)
@@ -112,7 +91,7 @@ static const char *patch_locked(const struct gpu_context *context, struct module
     struct module_patches *state = &module->patches;
     if (state->present || state->refusal)
         return state->refusal;
-    if (state->launches && !becomes_idle(context->handle, PATCH_WAIT_MS))
+    if (state->launches && !workspace_becomes_idle(context->handle, PATCH_WAIT_MS))
         return "its module could not be patched while the GPU stayed busy, or a stream was being captured";
     state->launches = 0;
     state->present = load_patches(context) && insert_patches(module->handle);
@@ -171,7 +150,8 @@ static void restore(struct module *module)
     pthread_rwlock_wrlock(&lock);
     if (!module->unloaded && is_due(state)) {
         state->attempts++;
-        if (becomes_idle(module->context, RESTORE_WAIT_MS) && SANITIZER_OK(sanitizerUnpatchModule, module->handle)) {
+        if (workspace_becomes_idle(module->context, RESTORE_WAIT_MS) &&
+            SANITIZER_OK(sanitizerUnpatchModule, module->handle)) {
             state->present = false;
             state->launches = 0;
         }
