@@ -34,6 +34,7 @@ struct ledger {
     uint64_t uses_read;
     struct ledger_head head;
     struct ledger_marks marks;
+    struct ledger_bounds bounds[MAX_GROUPS];
     uint16_t page_of_granule[GRANULES];
     struct object_census_record recorded[MAX_EXTENTS];
 };
@@ -102,6 +103,19 @@ static void cover(struct ledger *ledger, const struct ledger_extent *extent)
            (last - first + 1) * sizeof *pages);
 }
 
+/* The first group is always scanned. */
+static void widen_bounds(struct ledger *ledger, uint32_t slot)
+{
+    const struct ledger_extent *extent = &ledger->table->slots[slot];
+    uint32_t group = slot / EXTENTS_PER_GROUP;
+    struct ledger_bounds *bounds = &ledger->bounds[group];
+    if (!group || (bounds->start <= extent->start && extent->end <= bounds->end))
+        return;
+    bounds->start = bounds->end && bounds->start < extent->start ? bounds->start : extent->start;
+    bounds->end = bounds->end > extent->end ? bounds->end : extent->end;
+    upload(ledger, offsetof(struct ledger_tables, bounds) + group * sizeof *bounds, bounds, sizeof *bounds);
+}
+
 static bool set_up(struct ledger *ledger)
 {
     CUmodule module = NULL;
@@ -121,9 +135,12 @@ static bool set_up(struct ledger *ledger)
     ledger->mailbox = memset(mailbox, 0, sizeof ledger->mailbox->use_log);
     ledger->head = (struct ledger_head){ledger->history.base, (uintptr_t)ledger->mailbox->use_log};
     ledger->marks.tables = ledger->tables;
-    for (uint32_t slot = 0; slot < ledger->table->count; slot++)
-        if (ledger->table->slots[slot].object)
+    for (uint32_t slot = 0; slot < ledger->table->count; slot++) {
+        if (ledger->table->slots[slot].object) {
             cover(ledger, &ledger->table->slots[slot]);
+            widen_bounds(ledger, slot);
+        }
+    }
     if (ledger->table->count)
         upload_extents(ledger, 0, ledger->table->slots, ledger->table->count);
     finish_uploads(ledger);
@@ -152,6 +169,7 @@ void ledger_add(struct ledger *ledger, uint32_t slot)
 {
     CUstreamCaptureMode mode = enter(ledger);
     cover(ledger, &ledger->table->slots[slot]);
+    widen_bounds(ledger, slot);
     upload_extents(ledger, slot, &ledger->table->slots[slot], 1);
     finish_uploads(ledger);
     leave(mode);

@@ -40,52 +40,80 @@ __device__ inline void log_use(ledger_tables *tables, u64 use)
     at<u64>(tables->head.use_log)[position % USE_LOG_SIZE] = (lap + 1) << USE_LAP_SHIFT | use;
 }
 
-__device__ inline bool covers_tile(const ledger_extent &extent, u64 tile_start)
+/* A tile as the probes left it, and the kernel whose it is. */
+struct tile_uses {
+    const uint4 (&pairs)[TILE_LOADS];
+    u64 kernel, tile_start;
+    u64 start, end; /* around all that was touched */
+};
+
+__device__ inline tile_uses describe_uses(const uint4 (&pairs)[TILE_LOADS], u64 kernel, u64 tile_start)
 {
-    return extent.start <= tile_start && extent.end >= tile_start + TILE_BYTES;
+    unsigned first = ~0U, end = 0;
+    for (unsigned i = 0; i < TILE_LOADS; i++) {
+        if (unsigned lanes = __ballot_sync(ALL_LANES, pairs[i].x | pairs[i].y | pairs[i].z | pairs[i].w)) {
+            first = min(first, i * WARP_LANES + __ffs(lanes) - 1);
+            end = (i + 1) * WARP_LANES - __clz(lanes);
+        }
+    }
+    return {pairs, kernel, tile_start, tile_start + first * 2 * PAIR_BYTES, tile_start + end * 2 * PAIR_BYTES};
 }
 
-__device__ inline void note_uses_of(ledger_tables *tables, const ledger_extent &extent, u64 kernel, u64 tile_start,
-                                    const uint4 (&pairs)[TILE_LOADS])
+/* Takes an extent or bounds. */
+__device__ inline bool overlaps(const tile_uses &tile, const void *range)
+{
+    ulonglong2 ends = *static_cast<const ulonglong2 *>(range);
+    return ends.x < tile.end && ends.y > tile.start;
+}
+
+/* Returns whether the extent holds all that was touched, so that no other can. */
+__device__ inline bool note_uses_of(ledger_tables *tables, const tile_uses &tile, ledger_extent extent)
 {
     unsigned read = 0, written = 0;
-    bool whole = covers_tile(extent, tile_start);
+    bool whole = __all_sync(ALL_LANES, extent.start <= tile.start && extent.end >= tile.end);
     for (unsigned i = 0; i < TILE_LOADS; i++) {
-        u64 base = base_of_load(tile_start, i);
+        u64 base = base_of_load(tile.tile_start, i);
         unsigned low = ~0U, high = ~0U;
         if (!whole) {
             low = sectors_within(base, extent.start, extent.end);
             high = sectors_within(base + PAIR_BYTES, extent.start, extent.end);
         }
-        read |= (pairs[i].x & low) | (pairs[i].z & high);
-        written |= (pairs[i].y & low) | (pairs[i].w & high);
+        read |= (tile.pairs[i].x & low) | (tile.pairs[i].z & high);
+        written |= (tile.pairs[i].y & low) | (tile.pairs[i].w & high);
     }
     unsigned directions = __any_sync(ALL_LANES, read) << OBJECT_READ | __any_sync(ALL_LANES, written) << OBJECT_WRITE;
     if (directions >> lane_number() & 1)
-        log_use(tables, kernel << USE_KERNEL_SHIFT | (u64)lane_number() << USE_DIRECTION_SHIFT | extent.object);
+        log_use(tables, tile.kernel << USE_KERNEL_SHIFT | (u64)lane_number() << USE_DIRECTION_SHIFT | extent.object);
+    return whole;
 }
 
-__device__ inline void note_uses(ledger_tables *tables, unsigned kernel, u64 start, const uint4 (&pairs)[TILE_LOADS])
+/* Likewise. */
+__device__ inline bool note_uses_in_group(ledger_tables *tables, const tile_uses &tile, unsigned group)
 {
-    constexpr unsigned AT_ONCE = 4;
-    static_assert(MAX_EXTENTS % (AT_ONCE * WARP_LANES) == 0);
-    /* The first slots are loaded without waiting for the count. */
-    for (unsigned first = 0, count = tables->head.extent_count; !first || first < count;
-         first += AT_ONCE * WARP_LANES) {
-        unsigned overlapping = 0;
-        for (unsigned i = 0; i < AT_ONCE; i++) {
-            ulonglong2 range = *(const ulonglong2 *)&tables->extents[first + i * WARP_LANES + lane_number()];
-            overlapping |= (range.x < start + TILE_BYTES && range.y > start) << i;
-        }
-        for (unsigned lanes = __ballot_sync(ALL_LANES, overlapping); lanes; lanes &= lanes - 1) {
-            unsigned lane = __ffs(lanes) - 1;
-            for (unsigned left = __shfl_sync(ALL_LANES, overlapping, lane); left; left &= left - 1) {
-                ledger_extent extent = tables->extents[first + (__ffs(left) - 1) * WARP_LANES + lane];
-                note_uses_of(tables, extent, kernel, start, pairs);
-                if (__any_sync(ALL_LANES, covers_tile(extent, start)))
-                    return;
-            }
-        }
+    const ledger_extent *extents = &tables->extents[group * EXTENTS_PER_GROUP];
+    unsigned overlapping = 0;
+    for (unsigned i = 0; i < EXTENTS_PER_GROUP / WARP_LANES; i++)
+        overlapping |= overlaps(tile, &extents[i * WARP_LANES + lane_number()]) << i;
+    for (unsigned lanes = __ballot_sync(ALL_LANES, overlapping); lanes; lanes &= lanes - 1) {
+        unsigned lane = __ffs(lanes) - 1;
+        for (unsigned left = __shfl_sync(ALL_LANES, overlapping, lane); left; left &= left - 1)
+            if (note_uses_of(tables, tile, extents[(__ffs(left) - 1) * WARP_LANES + lane]))
+                return true;
+    }
+    return false;
+}
+
+/* Most programs have one group, so it is scanned without waiting for the count or for bounds. */
+__device__ inline void note_uses(ledger_tables *tables, const tile_uses &tile)
+{
+    unsigned count = tables->head.extent_count;
+    if (note_uses_in_group(tables, tile, 0) || count <= EXTENTS_PER_GROUP)
+        return;
+    for (unsigned first = 0; first * EXTENTS_PER_GROUP < count; first += WARP_LANES) {
+        unsigned groups = __ballot_sync(ALL_LANES, overlaps(tile, &tables->bounds[first + lane_number()]));
+        for (; groups; groups &= groups - 1)
+            if (note_uses_in_group(tables, tile, first + __ffs(groups) - 1))
+                return;
     }
 }
 
@@ -125,7 +153,7 @@ __device__ inline void add_to_ledger(const fold_parameters &p, u64 tile, unsigne
     u64 start = tile * TILE_BYTES;
     u64 *history = history_of(tables, start);
     unsigned shift = heat_shift(tables, pages);
-    note_uses(tables, p.sets[SET_OF_KERNEL] / 2, start, pairs);
+    note_uses(tables, describe_uses(pairs, p.sets[SET_OF_KERNEL] / 2, start));
     if (lane_number() == 0)
         add_heat((u64 *)&fold_lane_of(p)->result[RESULT_HEAT], shift, start, sectors);
     for (unsigned i = 0; history && i < TILE_LOADS; i++) {

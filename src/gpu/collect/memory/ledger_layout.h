@@ -14,6 +14,8 @@
 
 enum {
     MAX_EXTENTS = 1 << 17,
+    EXTENTS_PER_GROUP = 128,
+    MAX_GROUPS = MAX_EXTENTS / EXTENTS_PER_GROUP,
     RECENT_USE_BITS = 18,
     USE_LOG_SIZE = 1 << 19,
 
@@ -42,6 +44,11 @@ struct ledger_extent {
     uint32_t object, padding[3];
 };
 
+/* Holds every extent that a group of slots ever had, so that a scan can pass over most groups. */
+struct ledger_bounds {
+    uint64_t start, end;
+};
+
 /* The part that the host rewrites. */
 struct ledger_head {
     uint64_t history, use_log;
@@ -52,6 +59,7 @@ struct ledger_tables {
     struct ledger_head head;
     uint64_t uses_logged;
     struct ledger_extent extents[MAX_EXTENTS];
+    struct ledger_bounds bounds[MAX_GROUPS];
     uint64_t recent_uses[1 << RECENT_USE_BITS];
     uint16_t page_of_granule[GRANULES]; /* in the history, plus one */
 };
