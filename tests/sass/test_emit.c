@@ -53,6 +53,9 @@ static void test_each_instruction_reads_back_as_meant(void **state)
     emit_query_space(s, 1, 4, QUERY_LOCAL);
     emit_spill(s, 2, -8);
     emit_restore_predicates(s, 2, 5);
+    emit_shuffle(s, 2, 3, 4);
+    emit_timer(s, 2, SR_TIMER_HIGH);
+    emit_store(s, 4, 8, 2, 8, ORDER_STRONG_SYSTEM);
     expect_text(90, (const char *[]){
                         "@!P1 MOV R2, c[0x0][0x210]",
                         "SEL R3, R4, 0x7, P2",
@@ -75,6 +78,9 @@ static void test_each_instruction_reads_back_as_meant(void **state)
                         "QSPC.E.L P1, RZ, [R4]",
                         "STL.64 [R1+-0x8], R2",
                         "R2P PR, R2, 0x5",
+                        "SHFL.IDX PT, R2, R3, R4, 0x1f",
+                        "CS2R.32 R2, SR_GLOBALTIMERHI",
+                        "STG.E.64.STRONG.SYS [R4+0x8], R2",
                         NULL,
                     });
 }

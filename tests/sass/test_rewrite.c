@@ -159,10 +159,11 @@ static bool locate(void *context, const char *name, uint64_t *address)
     return true;
 }
 
-static struct rewritten rewrite(const struct sample *sample, const char *kernel, unsigned register_limit)
+static struct rewritten rewrite(const struct sample *sample, const char *kernel, unsigned register_limit, bool traces)
 {
     struct rewritten result;
-    if (!rewrite_kernel(&(struct rewrite_request){&sample->cubin, kernel, ALL_SPACES, register_limit, locate}, &result))
+    struct rewrite_request request = {&sample->cubin, kernel, ALL_SPACES, register_limit, locate, .traces = traces};
+    if (!rewrite_kernel(&request, &result))
         fail_msg("%s: %s", kernel, result.refusal);
     return result;
 }
@@ -208,17 +209,18 @@ static void test_probed_kernels_are_valid_and_keep_to_their_registers(void **sta
     static const char *const kernels[] = {"plain", "atomics", "generic", "shared", "local", "variables", "copies"};
     EACH_SAMPLE(sample)
     {
-        for (unsigned spills = 0; spills < 2; spills++) {
+        for (unsigned mode = 0; mode < 4; mode++) {
+            bool spills = mode % 2, traces = mode / 2;
             struct vector code = {0};
             size_t ends[G_N_ELEMENTS(kernels)], count = G_N_ELEMENTS(kernels) - (sample != HOPPER);
             unsigned registers[G_N_ELEMENTS(kernels)];
             for (size_t k = 0; k < count; k++) {
-                struct rewritten result = rewrite(sample, kernels[k], spills ? 8 : MAX_REGISTERS);
+                struct rewritten result = rewrite(sample, kernels[k], spills ? 8 : MAX_REGISTERS, traces);
                 assert_int_equal(result.spills, spills);
                 check_nothing_is_lost(sample, kernels[k], &result, &code);
                 ends[k] = VECTOR_COUNT(&code, struct sass);
                 registers[k] = result.registers - RESERVED_REGISTERS;
-                if (k == 0 && !spills)
+                if (k == 0 && mode == 0)
                     nvdisasm_check_cubin(result.image.bytes, result.image.size);
                 rewritten_free(&result);
             }
@@ -234,7 +236,7 @@ static void test_probed_kernels_are_valid_and_keep_to_their_registers(void **sta
 
 static unsigned count_repeats(const char *kernel)
 {
-    struct rewritten result = rewrite(HOPPER, kernel, MAX_REGISTERS);
+    struct rewritten result = rewrite(HOPPER, kernel, MAX_REGISTERS, false);
     unsigned count = 0;
     for (size_t i = 0; i < VECTOR_COUNT(&result.slots, struct probe_slot); i++)
         count += VECTOR_ITEMS(&result.slots, struct probe_slot)[i].repeats != 0;
@@ -250,7 +252,7 @@ static void test_only_accesses_through_an_unchanged_register_repeat(void **state
 
 static void test_variables_are_the_originals(void **state)
 {
-    struct rewritten result = rewrite(HOPPER, "variables", MAX_REGISTERS);
+    struct rewritten result = rewrite(HOPPER, "variables", MAX_REGISTERS, false);
     uint64_t address = VARIABLE_ADDRESS;
     assert_non_null(memmem(result.image.bytes, result.image.size, &address, sizeof address));
     assert_string_equal(result.constant_name, "factors");
@@ -261,7 +263,7 @@ static void test_variables_are_the_originals(void **state)
 
 static void test_textures_are_named(void **state)
 {
-    struct rewritten result = rewrite(HOPPER, "textured", MAX_REGISTERS);
+    struct rewritten result = rewrite(HOPPER, "textured", MAX_REGISTERS, false);
     assert_int_equal(VECTOR_COUNT(&result.unprobed, struct unprobed), 2);
     assert_string_equal(VECTOR_ITEMS(&result.unprobed, struct unprobed)[0].mnemonic, "TEX");
     assert_string_equal(VECTOR_ITEMS(&result.unprobed, struct unprobed)[1].mnemonic, "SUST");

@@ -24,7 +24,7 @@ static const char *const names[SPACE_COUNT][TRAFFIC_FIELDS] = {
 bool traffic_slot_is_valid(const struct probe_slot *slot)
 {
     return slot->space < SPACE_COUNT && slot->bytes <= WIDEST_BYTES && !(slot->bytes & (slot->bytes - 1)) &&
-           slot->lanes <= WARP_LANES;
+           slot->lanes <= WARP_LANES && slot->direction <= ACCESS_ATOMIC;
 }
 
 static uint64_t ideal_passes(const struct probe_slot *slot, uint64_t requests)
