@@ -106,16 +106,36 @@ static void classify(struct probe *probe, struct stream *s)
     emit_select(s, probe->b, probe->p, probe->b, REG(high));
 }
 
-/* Asks the host for its limit until the ticket in h has room, and passes the answer on to other warps. */
+/* Copies the host's limit to the device, unless another warp is at it. Reads of one word in host memory take turns, so
+ * if all waiting warps asked, the last would hear milliseconds later. q marks one lane. Leaves the control in
+ * `pointer`. */
+static void ask_host(struct probe *probe, struct stream *s)
+{
+    _Static_assert(offsetof(struct trace_control, asking) == 0, "a claim takes no offset");
+    emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_control));
+    emit_move(s, probe->e, IMM(1));
+    emit_claim(when(s, probe->q), probe->e, probe->pointer, probe->e, HALF_BYTES);
+    emit_compare(s, probe->p, probe->e, IS_EQUAL, REG(RZ), AND, probe->q);
+    emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_ring));
+    emit_load(when(s, probe->p), probe->e, probe->pointer, offsetof(struct trace_ring, limit), HALF_BYTES,
+              ORDER_STRONG_SYSTEM);
+    emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_control));
+    emit_store(when(s, probe->p), probe->pointer, offsetof(struct trace_control, limit), probe->e, HALF_BYTES,
+               ORDER_STRONG_GPU);
+    emit_store(when(s, probe->p), probe->pointer, offsetof(struct trace_control, asking), RZ, HALF_BYTES,
+               ORDER_STRONG_GPU);
+}
+
+/* Waits until the ticket in h has room. */
 static void wait_for_room(struct probe *probe, struct stream *s, label room, label done)
 {
     label again = program_label(probe->program);
+    rank_lanes(probe, s, PT);
+    emit_compare(s, probe->q, probe->e, IS_EQUAL, REG(RZ), AND, PT);
     emit_timer(s, probe->f, SR_TIMER_HIGH);
     schedule_label(s, again);
-    emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_ring));
-    emit_load(s, probe->e, probe->pointer, offsetof(struct trace_ring, limit), HALF_BYTES, ORDER_STRONG_SYSTEM);
-    emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_control));
-    emit_store(s, probe->pointer, offsetof(struct trace_control, limit), probe->e, HALF_BYTES, ORDER_STRONG_GPU);
+    ask_host(probe, s);
+    emit_load(s, probe->e, probe->pointer, offsetof(struct trace_control, limit), HALF_BYTES, ORDER_STRONG_GPU);
     emit_subtract(s, probe->e, probe->e, probe->h);
     emit_compare(s, probe->p, probe->e, IS_AT_LEAST | SIGNED, REG(RZ), AND, PT);
     emit_jump_if_any(s, probe->p, room);

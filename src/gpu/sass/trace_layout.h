@@ -61,7 +61,8 @@ struct trace_ring {
 
 /* In device memory. */
 struct trace_control {
-    uint32_t next_ticket, padding[63];
+    uint32_t asking, padding[63]; /* set while a warp asks the host for its limit */
+    uint32_t next_ticket, more_padding[63];
     uint32_t limit; /* as a probe last saw it */
     uint32_t abandoned;
 };
