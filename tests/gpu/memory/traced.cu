@@ -97,6 +97,6 @@ template <unsigned SECONDS> static void run_stopped()
 int main(int, char **argv)
 {
     return run_cases(
-        {{"shapes", run_shapes}, {"flood", run_flood}, {"paused", run_stopped<1>}, {"gone", run_stopped<15>}},
+        {{"shapes", run_shapes}, {"flood", run_flood}, {"paused", run_stopped<1>}, {"gone", run_stopped<17>}},
         argv + 1);
 }
