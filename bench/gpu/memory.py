@@ -33,8 +33,8 @@ def profiled(command: list[str], options: list[str], folder: Path) -> Timings:
     memlens, run = str(PREFIX / "bin/memlens"), str(folder / "bench.mlens")
     result = timings([memlens, "record", "-p", "gpu-memory", "-qfo", run, *options, "--", *command])
     report = json.loads(subprocess.check_output([memlens, "report", run, "--format", "json"]))
-    # The Sanitizer API has no callback for tensor copies, so that engine does less work where they occur.
-    if gaps := [gap for gap in report["gaps"] if not ("sanitizer" in options and "UTMA" in gap["reason"])]:
+    # The Sanitizer API has no callback for tensor copies and spills, so that engine does less work where they occur.
+    if gaps := [gap for gap in report["gaps"] if not ("sanitizer" in options and gap["reason"].startswith(("UTMA", "register-spilling")))]:
         sys.exit(f"the run is incomplete: {gaps}")
     return result
 

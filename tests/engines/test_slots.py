@@ -34,7 +34,7 @@ class Slots(unittest.TestCase):
             with self.subTest(cubin=cubin.name):
                 slots, met = collections.Counter(planned(cubin, "visible")), set()
                 for function, offset, mnemonic in instructions(cubin):
-                    if function != "invisible" and mnemonic in ONE_SPACE | SEVERAL_SPACES:
+                    if function not in ("invisible", "spilling") and mnemonic in ONE_SPACE | SEVERAL_SPACES:
                         self.assertGreaterEqual(slots["slot", function, offset], 3 if mnemonic in SEVERAL_SPACES else 1, mnemonic)
                         met.add(mnemonic)
                 self.assertLessEqual({"LDG", "LDL", "LDSM", "ATOMS", "ATOMG", "LD", "ATOM"}, met)
@@ -46,6 +46,11 @@ class Slots(unittest.TestCase):
                 copies = {"UTMALDG", "UTMASTG", "UTMAREDG"} if int(cubin.suffixes[0][1:]) >= 90 else set()
                 unseen = {line[1] for line in planned(cubin, "invisible") if line[0] == "unseen"}
                 self.assertEqual(unseen, {"TLD", "SUST"} | copies)
+
+    def test_spills_are_named(self):
+        for cubin in CUBINS:
+            with self.subTest(cubin=cubin.name):
+                self.assertIn(("unseen", "register-spilling", "LDL", "and", "STL"), planned(cubin, "spilling"))
 
 
 if __name__ == "__main__":

@@ -23,26 +23,43 @@ def is_of_a_partial_copy(name, key):
     return name.startswith(("staged", "LDGSTS")) and key[1].startswith(("read_bytes", "ideal_sectors"))
 
 
-class Accesses(test_memory.Accesses):
+def passes_too(inline, *names):
+    """Gives a class those of the inline engine's tests."""
+    def add(case):
+        for name in names:
+            setattr(case, f"test_{name}", getattr(inline, f"test_{name}"))
+        return needs_hopper(case)
+    return add
+
+
+@passes_too(test_memory.Accesses, "global_memory", "distant_addresses_do_not_alias", "shared_local_and_generic",
+            "textures_are_named_as_not_covered")
+class Accesses(test_memory.Recorded):
     options = SANITIZER
 
     def expect_kernel(self, name, **expected):
         """The API reports a cp.async that reads part of its 16 bytes as one that reads them all."""
         super().expect_kernel(name, **(expected | {"read_bytes": 32 * 16} if name == "staged" else expected))
 
-    def test_tensor_loads_match_what_arrived(self):
+    def test_tensor_loads_are_named_as_not_covered(self):
         self.record(program("copies"), "loads", complete=False)
         self.assertIn("UTMALDG instructions have no probe", self.summary)
 
-    def test_bulk_copies_and_a_clipped_store(self):
+    def test_bulk_copies_are_counted(self):
         self.record(program("copies"), "bulk", complete=False)
         self.assertIn("UTMASTG instructions have no probe", self.summary)
         self.expect_kernel("bulk", reads=300, read_bytes=300 * 4096, writes=300, write_bytes=300 * 4096,
                            working_set_bytes=301 * 4096)
 
 
-class Launches(test_memory.Launches):
+@passes_too(test_memory.Launches, "working_sets_are_unions", "ways_of_building_and_loading", "variables_and_calls",
+            "the_driver_api_and_kernels_of_one_name", "a_grid_that_fills_the_gpu_still_fits",
+            "kernels_that_wait_for_each_other", "threads_and_streams", "a_captured_graph_with_an_update",
+            "a_graph_built_by_hand", "filters", "native_times_give_rates", "several_contexts_and_processes",
+            "a_faulty_kernel_keeps_what_came_before", "a_killed_program_keeps_what_came_before")
+class Launches(test_memory.Recorded):
     options = SANITIZER
+    check_sets = test_memory.Launches.check_sets
 
     def test_a_module_is_patched_and_restored_among_running_launches(self):
         self.record(program("launches"), "threads", options=("--every", "100"))
@@ -57,12 +74,10 @@ class Launches(test_memory.Launches):
         self.assertEqual([launch["global"]["reads"] for launch in self.launches], [WORDS] * 6)
 
 
-@needs_hopper
+@passes_too(test_memory.Frameworks, "triton", "cupy")
 class Frameworks(test_memory.Recorded):
     options = SANITIZER
     python = test_memory.Frameworks.python
-    test_triton = test_memory.Frameworks.test_triton
-    test_cupy = test_memory.Frameworks.test_cupy
 
     @cuda.needs_module("torch")
     def test_a_matmul_is_marked_incomplete(self):
@@ -124,10 +139,7 @@ class Agreement(test_memory.Recorded):
                              for run in runs)
         self.assertGreater(len(inline), 100)
         self.assertEqual(len(inline), len(sanitizer))
-        differences = {(tested["name"][:80], *(counted(tested).get(key) for key in keys), *keys, *(counted(expected).get(key) for key in keys))
-                       for tested, expected in zip(inline, sanitizer)
-                       if (keys := [key for key in counted(tested) | counted(expected) if counted(tested).get(key) != counted(expected).get(key)][:2])}
-        self.assertFalse(differences)
+        self.assertEqual({tested["name"] for tested, expected in zip(inline, sanitizer) if counted(tested) != counted(expected)}, set())
 
 
 @unittest.skipUnless(cuda.capability() in (80, 86, 89, 90), "needs a GPU that has inline probes")

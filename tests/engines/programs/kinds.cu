@@ -36,3 +36,12 @@ extern "C" __global__ void invisible(unsigned *data, cudaTextureObject_t texture
                  : "l"(data), "r"(blockIdx.x));
 #endif
 }
+
+extern "C" __global__ void __maxnreg__(32) spilling(volatile unsigned *data)
+{
+    unsigned values[40];
+    for (unsigned &value : values)
+        value = *data++;
+    for (unsigned value : values)
+        *data++ = value;
+}

@@ -8,6 +8,9 @@
 /* From sm_75 to sm_120, all that goes to the load and store unit lies here, but for the matrix loads and stores. */
 enum { FIRST_MEMORY_OPCODE = 0x180 };
 
+/* The attribute holds pairs of a kind and an instruction's offset. */
+enum { ATTRIBUTE_ANNOTATIONS = 0x55, ANNOTATION_SPILL = 1 };
+
 struct plan {
     const struct slots_request *request;
     struct rewritten *result;
@@ -47,16 +50,37 @@ static bool has_no_callback(const struct slots_request *request, struct sass ins
     return opcode == OP_UTMALDG || opcode == OP_UTMASTG || opcode == OP_UTMAREDG || sass_traits(instruction) & UNPROBED;
 }
 
+static void name_once(const struct plan *plan, const char *mnemonic, bool is_access)
+{
+    struct vector *list = &plan->result->unprobed;
+    for (size_t i = 0; i < VECTOR_COUNT(list, struct unprobed); i++)
+        if (strcmp(VECTOR_ITEMS(list, struct unprobed)[i].mnemonic, mnemonic) == 0)
+            return;
+    VECTOR_PUSH(list, struct unprobed, mnemonic, is_access);
+}
+
 static void note_unprobed(const struct plan *plan, struct sass instruction)
 {
     bool is_access = has_no_callback(plan->request, instruction);
-    if (!is_access && !(sass_traits(instruction) & UNCOUNTED))
-        return;
-    struct vector *list = &plan->result->unprobed;
-    for (size_t i = 0; i < VECTOR_COUNT(list, struct unprobed); i++)
-        if (strcmp(VECTOR_ITEMS(list, struct unprobed)[i].mnemonic, sass_mnemonic(instruction)) == 0)
-            return;
-    VECTOR_PUSH(list, struct unprobed, sass_mnemonic(instruction), is_access);
+    if (is_access || sass_traits(instruction) & UNCOUNTED)
+        name_once(plan, sass_mnemonic(instruction), is_access);
+}
+
+/* The API leaves out the local accesses that the compiler has marked as spills of registers. */
+static void note_spills(const struct plan *plan, size_t code_section)
+{
+    const struct cubin *cubin = plan->request->cubin;
+    for (const Elf64_Shdr *section = cubin->sections; section < cubin->sections + cubin->section_count; section++) {
+        if (section->sh_type != SHT_CUDA_INFO || section->sh_info != code_section)
+            continue;
+        struct vector aligned = {0};
+        vector_append(&aligned, cubin->bytes + section->sh_offset, section->sh_size);
+        for (struct attribute attribute = {0}; attribute_next(aligned.bytes, aligned.size, &attribute);)
+            for (size_t i = 0; attribute.head->kind == ATTRIBUTE_ANNOTATIONS && i < attribute.word_count; i += 2)
+                if (attribute.words[i] == ANNOTATION_SPILL)
+                    name_once(plan, "register-spilling LDL and STL", true);
+        vector_free(&aligned);
+    }
 }
 
 /* Returns the instruction's entry. Once the slots have run out, what it does is reported as lost. */
@@ -88,6 +112,8 @@ static bool add_function(struct plan *plan, size_t symbol)
         plan->calls |= sass_opcode(instruction) == OP_CALL || sass_opcode(instruction) == OP_CALL_ABSOLUTE;
         VECTOR_PUSH(&plan->entries, uint16_t, add_slots(plan, offset, slots_needed(sass_opcode(instruction))));
     }
+    if (request->spaces >> SPACE_LOCAL & 1)
+        note_spills(plan, section - request->cubin->sections);
     vector_append(&plan->functions, &function, sizeof function);
     VECTOR_PUSH(&plan->result->functions, const char *, name);
     return true;

@@ -106,8 +106,9 @@ KERNEL shared_banks(const unsigned *from, unsigned *to, pattern how)
 
 KERNEL local_arrays(const unsigned *from, unsigned *to, pattern how)
 {
-    constexpr unsigned OWN_WORDS = 32;
+    constexpr unsigned OWN_WORDS = 128; /* too many for the compiler to keep in registers */
     unsigned own[OWN_WORDS];
+#pragma unroll 1
     for (unsigned i = 0; i < OWN_WORDS; i++)
         own[i] = from[i] + threadIdx.x;
     own[pick(how, OWN_WORDS)]++;
