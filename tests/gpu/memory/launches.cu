@@ -100,12 +100,16 @@ KERNEL right(unsigned *flags)
 }
 
 /* Natively it takes a third of the time of `patient`, and under probes more than that. */
-KERNEL hungry(unsigned *data)
+KERNEL hungry(unsigned *data, unsigned mask)
 {
     unsigned sum = 0;
-#pragma unroll 16
-    for (unsigned i = 0; i < 2048; i++)
-        sum += load(data + i % 16 * 32 + threadIdx.x % 32);
+#pragma unroll 1
+    for (unsigned i = 0; i < 128; i++) {
+        const unsigned *row = data + (i & mask) * 32 + threadIdx.x % 32;
+#pragma unroll
+        for (unsigned j = 0; j < 16; j++)
+            sum += load(row + j * 32);
+    }
     store(data + WORDS + threadIdx.x, sum);
 }
 
@@ -210,7 +214,7 @@ static void run_persistent()
 static void run_tuned()
 {
     unsigned *data = words(2 * WORDS);
-    auto launch = [=](int which) { which ? patient<<<1, 1>>>(data) : hungry<<<1024, 256>>>(data); };
+    auto launch = [=](int which) { which ? patient<<<1, 1>>>(data) : hungry<<<1024, 256>>>(data, 15); };
     std::chrono::steady_clock::duration best = std::chrono::hours(1);
     int chosen = 0;
     for (int trial = 0; trial < 100; trial++) {
