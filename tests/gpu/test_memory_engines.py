@@ -61,6 +61,11 @@ class Launches(test_memory.Recorded):
     options = SANITIZER
     check_sets = test_memory.Launches.check_sets
 
+    def test_a_kernel_that_never_ends_does_not_hang_the_next(self):
+        """Both kernels are in one module, which is patched before either runs."""
+        self.record(program("launches"), "persistent")
+        self.expect_kernel("bump", reads=WORDS)
+
     def test_a_module_is_patched_and_restored_among_running_launches(self):
         self.record(program("launches"), "threads", options=("--every", "100"))
         self.assertEqual([launch["global"]["reads"] for launch in self.launches], [WORDS] * 20)
