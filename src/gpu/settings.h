@@ -22,6 +22,8 @@
 #define GPU_SPACES_VARIABLE "MEMLENS_GPU_SPACES"       /* gpu-memory: a mask by enum memory_space */
 #define GPU_SANITIZER_VARIABLE "MEMLENS_GPU_SANITIZER" /* the library, set only for the sanitizer engine */
 #define GPU_ACCESS_TRACE_VARIABLE "MEMLENS_GPU_ACCESS_TRACE"
+#define GPU_FIRST_INSTRUCTION_VARIABLE "MEMLENS_GPU_FIRST_INSTRUCTION"
+#define GPU_END_INSTRUCTION_VARIABLE "MEMLENS_GPU_END_INSTRUCTION"
 #define GPU_KEEP_OCCUPANCY_VARIABLE "MEMLENS_GPU_KEEP_OCCUPANCY"
 
 /* Both the command and the guest may have to say these. */

@@ -20,9 +20,9 @@ static bool is_on(const char *variable)
 
 static bool translate(struct memsys_job *job, struct error *err)
 {
-    if (is_on("INSTR_BEGIN") || g_getenv("INSTR_END"))
-        return error_set(err, "INSTR_BEGIN and INSTR_END are not supported; unset them, and read the instructions that "
-                              "you want from `memlens report --by instruction`");
+    const char *first = g_getenv("INSTR_BEGIN"), *end = g_getenv("INSTR_END");
+    if (is_on("INSTR_BEGIN") || end)
+        memsys_add_option(job, "instructions", "%s:%s", first ? first : "", end ? end : "");
     if (is_on("NVBIT_TRACE_ENABLE"))
         memsys_add_option(job, "trace", "%s", "");
     memsys_pass_flag(job, "time", "time");

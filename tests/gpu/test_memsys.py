@@ -1,6 +1,7 @@
 """MemSysExplorer's nvbit and ncu on real hardware. `triad` reads two arrays of 128 MiB and writes a third."""
 
 import json
+import os
 
 import cuda
 from harness import Case, main
@@ -23,6 +24,17 @@ class CommandLine(Case):
         self.assertEqual(self.done.stdout.count("grid size 1024,1,1 - block size 256,1,1"), 10)
         self.assertEqual(both["total_reads"], extracted["total_reads"])
         self.assertAlmostEqual(both["workingset_size"] / ARRAY_BYTES, 3, delta=0.01)
+
+    def test_nvbit_keeps_to_a_range_of_instructions(self):
+        def accesses(**bounds):
+            program = cuda.build("bench/gpu/cache_patterns.cu")
+            self.memlens("-p", "nvbit", "-a", "both", "--executable", program, env={**os.environ, **bounds})
+            pattern = json.loads((self.dir / "memsyspatternconfig_cache_patterns.json").read_text())
+            return pattern["total_reads"] + pattern["total_writes"]
+
+        early, late = accesses(INSTR_END="16"), accesses(INSTR_BEGIN="16")
+        self.assertGreater(min(early, late), 0)
+        self.assertEqual(early + late, accesses())
 
     def test_ncu(self):
         for pattern in self.run_all_actions("ncu", ["--level", "dram"], "cache_patterns.ncu-rep", ["triad", "triad_1"]):

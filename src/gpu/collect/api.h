@@ -158,7 +158,7 @@ extern struct cupti_api {
 
 /* Call a function and tell whether it succeeded. A failure is recorded with its cause and, if one is known, its fix. */
 #define CUDA_OK(function, ...) \
-    api_check_cuda(cuda.function ? cuda.function(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND, #function)
+    (cuda.function ? api_check_cuda(cuda.function(__VA_ARGS__), #function) : api_lacks_cuda(#function))
 #define CUPTI_OK(function, ...) api_check_cupti(CUPTI_TRY(function, __VA_ARGS__), #function)
 
 /* The bare result, for callers to whom some failures are expected. */
@@ -171,3 +171,9 @@ bool api_load_driver(void);
 bool api_load_cupti(void);
 bool api_check_cuda(CUresult result, const char *function);
 bool api_check_cupti(CUptiResult result, const char *function);
+
+static inline bool api_lacks_cuda(const char *function)
+{
+    api_check_cuda(CUDA_ERROR_NOT_FOUND, function);
+    return false;
+}

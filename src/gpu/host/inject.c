@@ -76,19 +76,20 @@ static bool parse_bound(const char *text, guint64 *bound)
     return !*text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, bound, NULL);
 }
 
-static bool pass_launches(struct recording *recording, struct error *err)
+bool gpu_pass_interval(struct recording *recording, const char *option, const char *first_variable,
+                       const char *end_variable, struct error *err)
 {
-    const char *text = options_text(recording->options, "launches", NULL);
+    const char *text = options_text(recording->options, option, NULL);
     if (!text)
         return true;
     g_auto(GStrv) bounds = g_strsplit(text, ":", -1);
     guint64 first = 0;
     guint64 end = G_MAXUINT64;
     if (g_strv_length(bounds) != 2 || !parse_bound(bounds[0], &first) || !parse_bound(bounds[1], &end) || end <= first)
-        return error_set(err, "--launches '%s' is not A:B with A below B, as in 100:200, 100: or :200", text);
-    gpu_pass_number(recording, GPU_FIRST_LAUNCH_VARIABLE, first);
-    gpu_pass_number(recording, GPU_END_LAUNCH_VARIABLE, end);
-    recording_set_fact(recording, "launches", "%s", text);
+        return error_set(err, "--%s '%s' is not A:B with A below B, as in 100:200, 100: or :200", option, text);
+    gpu_pass_number(recording, first_variable, first);
+    gpu_pass_number(recording, end_variable, end);
+    recording_set_fact(recording, option, "%s", text);
     return true;
 }
 
@@ -104,7 +105,8 @@ static bool pass_filter(struct recording *recording, struct error *err)
     if (options_given(recording->options, "wait-for-start"))
         gpu_pass_number(recording, GPU_WAIT_VARIABLE, 1);
     return pass_pattern(recording, "kernel", GPU_KERNEL_VARIABLE, err) &&
-           pass_pattern(recording, "collectives", GPU_COLLECTIVES_VARIABLE, err) && pass_launches(recording, err);
+           pass_pattern(recording, "collectives", GPU_COLLECTIVES_VARIABLE, err) &&
+           gpu_pass_interval(recording, "launches", GPU_FIRST_LAUNCH_VARIABLE, GPU_END_LAUNCH_VARIABLE, err);
 }
 
 static bool pass_cupti(struct recording *recording, struct error *err)

@@ -18,3 +18,7 @@ bool gpu_inject(struct recording *recording, const char *collector, struct error
 /* Passes a setting (gpu/settings.h) to the guest. */
 void gpu_pass(struct recording *recording, const char *variable, const char *value);
 void gpu_pass_number(struct recording *recording, const char *variable, uint64_t value);
+
+/* Passes the two ends of an option of the form A:B, if it was given. */
+bool gpu_pass_interval(struct recording *recording, const char *option, const char *first_variable,
+                       const char *end_variable, struct error *err);

@@ -10,7 +10,7 @@
 enum { PROVEN_ARCHITECTURE = 90, MAX_GPUS = 64 };
 
 /* Options that work only through inline probes. */
-static const char *const needs_inline[] = {"keep-occupancy", "trace", "reuse", "activity"};
+static const char *const needs_inline[] = {"instructions", "keep-occupancy", "trace", "reuse", "activity"};
 
 const char *engine_default(const unsigned *architectures, size_t count)
 {

@@ -12,6 +12,7 @@ static const struct option_spec memory_options[] = {
     {"spaces", 0, "LIST", "the memory to probe, of global, shared and local; all by default"},
     {"engine", 0, "NAME", "inline (fast; the default on sm_90 GPUs) or sanitizer (the default on all others)"},
     {"sanitizer", 0, "FILE", "the libsanitizer-public.so for the sanitizer engine"},
+    {"instructions", 0, "A:B", "probe only each function's instructions from number A (0 is the first) to before B"},
     {"keep-occupancy", 0, NULL, "give probes no registers of their own; slower, but as many blocks run at once"},
     {"trace", 0, NULL, "save every warp access in RUN" CPU_TRACE_SUFFIX ", which `memlens trace` prints"},
     {"reuse", 0, NULL, "add the reuse distances of sectors and the miss-ratio curve"},
@@ -51,7 +52,9 @@ static bool prepare(struct recording *recording, struct error *err)
     gpu_pass_number(recording, GPU_ACCESS_TRACE_VARIABLE, trace_output_wanted(recording->options));
     gpu_pass_number(recording, GPU_SPACES_VARIABLE, spaces);
     gpu_pass_number(recording, GPU_KEEP_OCCUPANCY_VARIABLE, options_given(recording->options, "keep-occupancy"));
-    return gpu_inject(recording, recording->native ? "gpu-memory-native" : "gpu-memory", err);
+    return gpu_pass_interval(recording, "instructions", GPU_FIRST_INSTRUCTION_VARIABLE, GPU_END_INSTRUCTION_VARIABLE,
+                             err) &&
+           gpu_inject(recording, recording->native ? "gpu-memory-native" : "gpu-memory", err);
 }
 
 const struct profiler gpu_memory_profiler = {

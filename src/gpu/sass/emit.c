@@ -399,7 +399,7 @@ static struct draft at_address(enum opcode opcode, enum sass_form form, unsigned
     return draft;
 }
 
-static void transfer(struct stream *s, struct draft *draft, unsigned width, enum memory_order order)
+static void transfer(struct stream *s, struct draft *draft, unsigned width, enum sass_order order)
 {
     set(draft, F_WIDTH, width);
     set(draft, F_ORDER, order);
@@ -407,7 +407,7 @@ static void transfer(struct stream *s, struct draft *draft, unsigned width, enum
     schedule_instruction(s, draft);
 }
 
-void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned bytes, enum memory_order order)
+void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned bytes, enum sass_order order)
 {
     struct draft draft = at_address(OP_LDG, FORM_REGISTERS, address, offset);
     writes(&draft, d, bytes / 4);
@@ -416,7 +416,7 @@ void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, u
 }
 
 void emit_store(struct stream *s, unsigned address, int32_t offset, unsigned value, unsigned bytes,
-                enum memory_order order)
+                enum sass_order order)
 {
     struct draft draft = at_address(OP_STG, FORM_REGISTERS, address, offset);
     reads(&draft, F_RB, value, bytes / 4);

@@ -92,9 +92,9 @@ void emit_match_all(struct stream *s, unsigned d, unsigned a);
 void emit_reduce_or(struct stream *s, unsigned uniform, unsigned a);
 
 /* Global memory at the pair `address` plus `offset`. `bytes` is 4 or 8. */
-void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned bytes, enum memory_order order);
+void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned bytes, enum sass_order order);
 void emit_store(struct stream *s, unsigned address, int32_t offset, unsigned value, unsigned bytes,
-                enum memory_order order);
+                enum sass_order order);
 void emit_reduction(struct stream *s, enum atomic_operation operation, unsigned address, int32_t offset, unsigned value,
                     unsigned bytes);
 void emit_fetch_add(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned value);

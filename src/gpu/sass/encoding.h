@@ -96,7 +96,7 @@ enum sass_form {
     FORM_UNIFORM_C,
 };
 
-enum memory_order {
+enum sass_order {
     ORDER_WEAK = 0,
     ORDER_CONSTANT = 4,
     ORDER_STRONG_SM = 5,

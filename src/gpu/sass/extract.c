@@ -21,12 +21,6 @@ static const struct binding {
 static const char function_pointers[] = "it takes the address of a separately compiled function";
 static const char damaged[] = "its cubin is damaged";
 
-bool extract_refuse(struct extract *extract, const char *reason)
-{
-    extract->refusal = reason;
-    return false;
-}
-
 static bool has_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

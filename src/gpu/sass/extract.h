@@ -29,7 +29,11 @@ bool extract_bind(struct extract *extract, variable_locator *locate, void *conte
 bool extract_write(struct extract *extract, struct vector *image);
 void extract_close(struct extract *extract);
 
-bool extract_refuse(struct extract *extract, const char *reason);
+static inline bool extract_refuse(struct extract *extract, const char *reason)
+{
+    extract->refusal = reason;
+    return false;
+}
 
 /* The next kept section after `after` that has this type and belongs to section `owner`, or to none if that is 0. */
 size_t extract_find(const struct extract *extract, uint32_t type, size_t owner, size_t after);

@@ -34,7 +34,7 @@ static bool is_tensor(const struct copy *copy)
 static void load_map_words(struct probe *probe, struct stream *s, unsigned predicate, unsigned first, unsigned low_pair,
                            unsigned high_pair)
 {
-    enum memory_order order = probe->plan->survey.changes_tensor_maps ? ORDER_STRONG_GPU : ORDER_WEAK;
+    enum sass_order order = probe->plan->survey.changes_tensor_maps ? ORDER_STRONG_GPU : ORDER_WEAK;
     emit_load(when(s, predicate), low_pair, probe->pointer, (int32_t)first * WORD_BYTES, PAIR_BYTES, order);
     emit_load(when(s, predicate), high_pair, probe->pointer, (int32_t)(first + 2) * WORD_BYTES, PAIR_BYTES, order);
 }

@@ -259,7 +259,7 @@ static void write_copy(struct probe *probe, struct stream *s, const struct copy 
 {
     const unsigned operands = offsetof(struct trace_copy, operands) / HALF_BYTES;
     const unsigned map = offsetof(struct trace_copy, map) / HALF_BYTES;
-    enum memory_order order = probe->plan->survey.changes_tensor_maps ? ORDER_STRONG_GPU : ORDER_WEAK;
+    enum sass_order order = probe->plan->survey.changes_tensor_maps ? ORDER_STRONG_GPU : ORDER_WEAK;
     emit_move(s, probe->f, REG(RZ));
     for (unsigned i = 0; i < TRACE_COPY_WORDS; i++) {
         if (i % TRACE_CELL_WORDS == 0)

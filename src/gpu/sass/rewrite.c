@@ -52,6 +52,11 @@ static void note_unprobed(struct rewritten *result, const char *mnemonic, bool i
     VECTOR_PUSH(&result->unprobed, struct unprobed, mnemonic, is_access);
 }
 
+static bool is_wanted(const struct rewrite_request *request, size_t index)
+{
+    return index >= request->first_instruction && (!request->end_instruction || index < request->end_instruction);
+}
+
 static void list_slots(struct rewriter *rewriter, size_t function)
 {
     struct rewritten *result = rewriter->result;
@@ -63,7 +68,8 @@ static void list_slots(struct rewriter *rewriter, size_t function)
     for (size_t i = 0; i < VECTOR_COUNT(code, struct sass); i++) {
         struct sass instruction = VECTOR_ITEMS(code, struct sass)[i];
         struct memory_instruction memory;
-        enum decoding decoding = patch_decode(target, instruction, spaces, &memory);
+        enum decoding decoding =
+            is_wanted(rewriter->request, i) ? patch_decode(target, instruction, spaces, &memory) : NOT_MEMORY;
         unsigned repeated = repeats_step(&repeats, i, decoding == DECODED ? &memory : NULL,
                                          VECTOR_COUNT(&result->slots, struct probe_slot));
         if (decoding == UNKNOWN_FORM || (sass_traits(instruction) & UNCOUNTED && spaces >> SPACE_SHARED & 1))

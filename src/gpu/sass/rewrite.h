@@ -12,7 +12,8 @@ struct rewrite_request {
     unsigned register_limit; /* for each thread; probes spill if they do not fit under it */
     variable_locator *locate;
     void *context;
-    bool traces; /* see trace_layout.h */
+    bool traces;                                 /* see trace_layout.h */
+    uint64_t first_instruction, end_instruction; /* of each function, to probe; an end of 0 is no limit */
 };
 
 struct kernel_parameter {

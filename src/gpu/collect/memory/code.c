@@ -142,8 +142,15 @@ static const char *build(const struct function *function, const struct kernel *k
                          struct code *code)
 {
     struct rewrite_request request = {
-        &function->module->cubin, kernel->name,     spaces, limit, locate_variable,
-        function->module->handle, tracing_wanted(),
+        .cubin = &function->module->cubin,
+        .kernel = kernel->name,
+        .spaces = spaces,
+        .register_limit = limit,
+        .locate = locate_variable,
+        .context = function->module->handle,
+        .traces = tracing_wanted(),
+        .first_instruction = gpu_setting(GPU_FIRST_INSTRUCTION_VARIABLE, 0),
+        .end_instruction = gpu_setting(GPU_END_INSTRUCTION_VARIABLE, 0),
     };
     if (!rewrite_kernel(&request, &code->rewritten))
         return code->rewritten.refusal;
