@@ -37,6 +37,9 @@ def passes_too(inline, *names):
 class Accesses(test_memory.Recorded):
     options = SANITIZER
 
+    def record(self, *command, **keywords):
+        super().record(*command, **{"complete": "spaces" not in command, **keywords})
+
     def expect_kernel(self, name, **expected):
         """The API reports a cp.async that reads part of its 16 bytes as one that reads them all."""
         super().expect_kernel(name, **(expected | {"read_bytes": 32 * 16} if name == "staged" else expected))
@@ -93,7 +96,7 @@ class Frameworks(test_memory.Recorded):
 @needs_hopper
 class Agreement(test_memory.Recorded):
     def counts(self, engine, command, left_out):
-        self.record(*command, options=("--engine", engine))
+        self.record(*command, options=("--engine", engine), complete=engine == "inline" or "spaces" not in command)
         sites = self.report("run.mlens", "--by", "instruction")["instructions"]
         rows = [(row["name"], counted(row)) for row in [*self.launches, *sites] if counted(row)]
         rows = [(name, {key: value for key, value in numbers.items() if not left_out(name, key)}) for name, numbers in rows]

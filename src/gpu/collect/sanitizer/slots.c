@@ -64,6 +64,9 @@ static void note_unprobed(const struct plan *plan, struct sass instruction)
     bool is_access = has_no_callback(plan->request, instruction);
     if (is_access || sass_traits(instruction) & UNCOUNTED)
         name_once(plan, sass_mnemonic(instruction), is_access);
+    /* The API gives a cp.async's whole size, even if it reads less. */
+    if (sass_opcode(instruction) == OP_LDGSTS && sass_get(instruction, F_STAGED_ZERO_FILL))
+        name_once(plan, "the partial sizes of LDGSTS", true);
 }
 
 /* The API leaves out the local accesses that the compiler has marked as spills of registers. */
