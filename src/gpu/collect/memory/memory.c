@@ -1,6 +1,7 @@
 /* gpu-memory's collector. A selected launch is turned into one of the kernel's probed copy by changing the arguments
  * that CUPTI shows, and its fold is queued behind it on the same stream. CUPTI does not promise that such a change
  * takes effect, so each probed kernel leaves proof that it ran (SLOT_STARTED). */
+#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/collect/memory/allocations.h"
@@ -9,6 +10,7 @@
 #include "gpu/collect/memory/graphs.h"
 #include "gpu/collect/memory/modules.h"
 #include "gpu/collect/memory/objects.h"
+#include "gpu/settings.h"
 #include "guest/system.h"
 
 enum { MAX_LAUNCH_ATTRIBUTES = 32 };
@@ -27,6 +29,8 @@ static _Thread_local struct substitution {
 
 static bool start(void)
 {
+    if (!(gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES) >> SPACE_GLOBAL & 1) || getenv(GPU_END_INSTRUCTION_VARIABLE))
+        objects_note_unseen();
     return engine->start() && graphs_start() && allocations_start();
 }
 
