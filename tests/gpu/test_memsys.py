@@ -29,7 +29,9 @@ class CommandLine(Case):
         def accesses(**bounds):
             program = cuda.build("bench/gpu/cache_patterns.cu")
             self.memlens("-p", "nvbit", "-a", "both", "--executable", program, env={**os.environ, **bounds})
-            pattern = json.loads((self.dir / "memsyspatternconfig_cache_patterns.json").read_text())
+            (path,) = self.dir.glob("memsyspatternconfig_*.json")
+            pattern = json.loads(path.read_text())
+            path.unlink()
             return pattern["total_reads"] + pattern["total_writes"]
 
         early, late = accesses(INSTR_END="16"), accesses(INSTR_BEGIN="16")

@@ -23,10 +23,10 @@ static void expect_text(unsigned architecture, const char *const *expected)
 {
     struct vector code = finish();
     g_auto(GStrv) lines = nvdisasm_code(code.bytes, code.size, architecture);
-    for (char **line = lines; *line; line++)
-        if (strcmp(*line, "NOP") != 0)
-            assert_string_equal(*line, *expected++);
-    assert_null(*expected);
+    g_autofree char *found = g_strjoinv("\n", lines), *wanted = g_strjoinv("\n", (char **)expected);
+    g_autoptr(GString) text = g_string_new(found);
+    g_string_replace(text, "NOP\n", "", 0);
+    assert_string_equal(text->str, wanted);
     vector_free(&code);
 }
 
@@ -51,6 +51,7 @@ static void test_each_instruction_reads_back_as_meant(void **state)
     emit_reduction(s, ATOMIC_OR, 4, 4, 2, 4);
     emit_claim(s, 2, 4, 6, 8);
     emit_query_space(s, 1, 4, QUERY_LOCAL);
+    emit_release_dependents(when(s, 1));
     emit_spill(s, 2, -8);
     emit_restore_predicates(s, 2, 5);
     emit_shuffle(s, 2, 3, 4);
@@ -76,6 +77,7 @@ static void test_each_instruction_reads_back_as_meant(void **state)
                         "REDG.E.OR.STRONG.GPU [R4+0x4], R2",
                         "ATOMG.E.CAS.64.STRONG.GPU PT, R2, [R4], RZ, R6",
                         "QSPC.E.L P1, RZ, [R4]",
+                        "@P1 PREEXIT",
                         "STL.64 [R1+-0x8], R2",
                         "R2P PR, R2, 0x5",
                         "SHFL.IDX PT, R2, R3, R4, 0x1f",

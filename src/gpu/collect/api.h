@@ -62,6 +62,7 @@
     X(cuKernelGetName)                             \
     X(cuKernelGetFunction)                         \
     X(cuLaunchKernel)                              \
+    X(cuLaunchKernelEx)                            \
     X(cuLibraryGetGlobal)                          \
     X(cuLibraryGetModule)                          \
     X(cuMemAddressFree)                            \

@@ -113,6 +113,12 @@ void emit_nop(struct stream *s)
     schedule_instruction(s, &draft);
 }
 
+void emit_release_dependents(struct stream *s)
+{
+    struct draft draft = draft_of(OP_PREEXIT, FORM_IMMEDIATE_B, FIXED_LATENCY);
+    schedule_instruction(s, &draft);
+}
+
 void emit_move(struct stream *s, unsigned d, struct operand value)
 {
     struct draft draft = draft_of(OP_MOV, FORM_REGISTERS, FIXED_LATENCY);

@@ -38,6 +38,10 @@ enum queried_space { QUERY_GLOBAL = 0, QUERY_LOCAL = 1 };
 struct stream *when(struct stream *s, unsigned predicate);
 
 void emit_nop(struct stream *s);
+
+/* griddepcontrol.launch_dependents */
+void emit_release_dependents(struct stream *s);
+
 void emit_move(struct stream *s, unsigned d, struct operand value);
 void emit_move_pair(struct stream *s, unsigned d, struct operand pair);
 void emit_select(struct stream *s, unsigned d, unsigned predicate, unsigned if_true, struct operand if_false);

@@ -127,6 +127,7 @@ struct probe_parameters {
     uint64_t journal;    /* struct probe_journal */
     uint32_t copy_table_size, copy_log_size;
     uint32_t stamp;
+    uint32_t releases_fold, padding; /* if set, the kernel lets its fold be launched at once, to wait on the GPU */
 
     /* See trace_layout.h. The lane is 0 unless the launch is traced. */
     uint32_t trace_lane;

@@ -202,6 +202,10 @@ bool probe_entry(struct program *program, const struct probe_plan *plan, struct 
         emit_move(s, count_accumulator_register(plan, i), REG(RZ));
     emit_move_pair(s, probe.pointer, PARAMETER(&probe, lane));
     emit_move(s, probe.f, IMM(1));
+    if (plan->survey.target->releases_dependents) {
+        emit_compare(s, probe.q, RZ, IS_UNEQUAL, PARAMETER(&probe, releases_fold), AND, PT);
+        emit_release_dependents(when(s, probe.q));
+    }
     emit_compare(s, probe.p, probe.e, IS_EQUAL, REG(RZ), AND, PT);
     emit_store(when(s, probe.p), probe.pointer, count_offset(&probe, COUNTER_REQUESTS, SLOT_STARTED), probe.f,
                sizeof(uint32_t), ORDER_WEAK);

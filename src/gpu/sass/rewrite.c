@@ -98,6 +98,7 @@ static bool examine(struct rewriter *rewriter)
         survey_add(&rewriter->plan.survey, VECTOR_ITEMS(code, struct sass), VECTOR_COUNT(code, struct sass));
         list_slots(rewriter, f);
     }
+    result->can_release_fold = rewriter->plan.survey.target->releases_dependents;
     result->may_wait_for_others = rewriter->plan.survey.may_wait_for_others;
     rewriter->plan.slot_count = VECTOR_COUNT(&result->slots, struct probe_slot);
     if (rewriter->plan.slot_count > MAX_SLOTS || rewriter->function_count > UINT16_MAX)

@@ -36,6 +36,7 @@ struct rewritten {
     unsigned original_registers, registers;
     unsigned counter_copies;
     bool spills, has_copies;
+    bool can_release_fold;    /* see struct probe_parameters */
     bool may_wait_for_others; /* see struct survey */
 
     /* If the kernel reads __constant__ variables: one of them, its offset in their bank, and the bank's size. The new

@@ -10,7 +10,8 @@ static const struct target targets[] = {
     {80, AMPERE},
     {86, AMPERE, .late_doubles = true},
     {89, AMPERE, .late_doubles = true},
-    {90, .branch_low = {16, 8}, .branches_if_any = true, .constant_pointer = 0xd0, .atomic_widths = {4, 4, 8, 8, 16}},
+    {90, .branch_low = {16, 8}, .branches_if_any = true, .releases_dependents = true, .constant_pointer = 0xd0,
+     .atomic_widths = {4, 4, 8, 8, 16}},
 };
 
 const struct target *target_find(unsigned architecture)

@@ -7,6 +7,7 @@ struct target {
     unsigned architecture;
     struct field branch_low;   /* the low bits of a branch's distance in words, where they stand apart from the rest */
     bool branches_if_any;      /* has BRA.U.ANY */
+    bool releases_dependents;  /* has griddepcontrol */
     bool late_doubles;         /* double-precision arithmetic has a variable latency */
     unsigned constant_pointer; /* in bank 0: the generic address of the bank of __constant__ variables */
     uint8_t atomic_widths[16]; /* bytes by F_WIDTH, for all but the opcodes that are only for floats */

@@ -34,10 +34,10 @@ __device__ void wait_for_partner()
 __device__ void fold_tile(const fold_parameters &p, unsigned tile, unsigned pages, sector_counts &counts)
 {
     uint4 *pairs = at<uint4>(p.probe.pages) + (size_t)tile * TILE_LOADS * WARP_LANES + lane_number();
-    unsigned granule = at<probe_pool>(p.probe.pool)->granule_of_page[tile / TILES_PER_PAGE];
+    unsigned granule = __ldcg(&at<probe_pool>(p.probe.pool)->granule_of_page[tile / TILES_PER_PAGE]);
     uint4 loaded[TILE_LOADS];
     for (unsigned i = 0; i < TILE_LOADS; i++)
-        loaded[i] = pairs[i * WARP_LANES];
+        loaded[i] = __ldcg(&pairs[i * WARP_LANES]);
     u64 tile_of_address = (u64)granule * TILES_PER_PAGE + tile % TILES_PER_PAGE;
     bool has_address = tile / TILES_PER_PAGE != SINK_PAGE;
     wait_for_partner(); /* who must have loaded the bits before they are cleared */
@@ -70,14 +70,14 @@ __device__ void add_to_result(fold_lane *lane, unsigned word, u64 amount)
 __device__ void fold_pages(const fold_parameters &p, fold_lane *lane)
 {
     const probe_pool *pool = at<probe_pool>(p.probe.pool);
-    unsigned pages = min(pool->pages_taken, pool->page_limit), tiles = pages * TILES_PER_PAGE;
+    unsigned pages = min(__ldcg(&pool->pages_taken), __ldcg(&pool->page_limit)), tiles = pages * TILES_PER_PAGE;
     unsigned teams = thread_count() / WARP_LANES / WARPS_PER_TILE;
     sector_counts counts = {};
 
     /* Each lane of the warp looks at the stamp of one of the warp's tiles. */
     for (unsigned first = thread_number() / WARP_LANES / WARPS_PER_TILE; first < tiles; first += teams * WARP_LANES) {
         unsigned mine = first + lane_number() * teams;
-        bool stamped = mine < tiles && pool->stamps[mine / TILES_PER_CHUNK].value == p.probe.stamp;
+        bool stamped = mine < tiles && __ldcg(&pool->stamps[mine / TILES_PER_CHUNK].value) == p.probe.stamp;
         for (unsigned left = __ballot_sync(ALL_LANES, stamped); left; left &= left - 1) {
             unsigned tile = first + (__ffs(left) - 1) * teams;
             fold_tile(p, tile, pages, counts);
@@ -107,7 +107,7 @@ __device__ void fold_counters(const fold_parameters &p, fold_lane *lane)
     unsigned words = COUNTER_COUNT * p.slot_count;
     /* From the far end of the grid, whose warps are the least likely to have a tile. */
     for (unsigned i = thread_count() - 1 - thread_number(); i < words * p.counter_copies; i += thread_count()) {
-        u64 count = counters[i];
+        u64 count = __ldcg(&counters[i]);
         if (count) {
             counters[i] = 0;
             add_to_result(lane, RESULT_COUNTERS + i % words, count);
@@ -163,6 +163,10 @@ __device__ void publish(const fold_parameters &p, fold_lane *lane)
 
 extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_fold(const __grid_constant__ fold_parameters p)
 {
+    /* It may have started before the probed kernel ended, so it also reads what probes write past L1. */
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
     fold_lane *lane = fold_lane_of(p);
     fold_counters(p, lane);
     fold_pages(p, lane);
@@ -171,9 +175,10 @@ extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_fold(const __
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
-        __threadfence();
-        last = atomicAdd(&lane->blocks_done, 1) == gridDim.x - 1;
-        __threadfence();
+        /* One ordered atomic costs much less than the two full fences that CUDA C++ would put around it. */
+        unsigned done;
+        asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(done) : "l"(&lane->blocks_done) : "memory");
+        last = done == gridDim.x - 1;
     }
     if (__syncthreads_or(last))
         publish(p, lane);

@@ -37,9 +37,23 @@ static bool start(void)
 static bool queue_helper(const struct launch *launch, enum helper helper)
 {
     CUDA_KERNEL_NODE_PARAMS step;
-    return !lane_helper(current.workspace, helper, current.code, &step) ||
-           CUDA_OK(cuLaunchKernel, step.func, step.gridDimX, 1, 1, step.blockDimX, 1, 1, 0, launch->stream,
-                   (void *[]){&current.parameters}, NULL);
+    if (!lane_helper(current.workspace, helper, current.code, &step))
+        return true;
+    CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+    early.value.programmaticStreamSerializationAllowed = 1;
+    CUlaunchConfig config = {
+        step.gridDimX, 1, 1, step.blockDimX, 1, 1, 0, launch->stream, &early, current.parameters.probe.releases_fold};
+    return CUDA_OK(cuLaunchKernelEx, &config, step.func, (void *[]){&current.parameters}, NULL);
+}
+
+/* Starting the fold takes as long as a small kernel runs, so the two overlap. The waiting fold holds on to part of
+ * every SM, which must not keep out a kernel that this one waits for. */
+static bool fold_starts_early(const struct launch *launch, const struct rewritten *code)
+{
+    uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    bool has_attributes = launch->cooperative || (launch->config && *launch->config && (*launch->config)->numAttrs);
+    return code->can_release_fold && !code->may_wait_for_others && !code->has_copies && !has_attributes &&
+           !current.parameters.probe.trace_lane && blocks <= current.workspace->multiprocessors;
 }
 
 /* A kernel that may start before the one in front of it has ended would share its lane with that one's fold. Starting
@@ -83,6 +97,7 @@ static const char *substitute(struct launch *launch)
     if (in_place) {
         engine->aim_kernel(current.code, current.lane);
     } else {
+        current.parameters.probe.releases_fold = fold_starts_early(launch, &current.code->rewritten);
         *launch->function = current.code->function;
         *launch->parameters = arguments;
         if (launch->extra)
