@@ -62,7 +62,9 @@ def main(wanted: list[str]) -> None:
             subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, str(HERE / "workloads.cu")], check=True)
             leads |= compare([program, "time", *kernels], folder)
         if "pytorch" in wanted:
-            leads |= compare([sys.executable, str(HERE / "torch_step.py"), TORCH_STEPS], folder)
+            step = [sys.executable, str(HERE / "torch_step.py"), TORCH_STEPS]
+            timings(step)  # or the native first step would include reading PyTorch from disk
+            leads |= compare(step, folder)
     if compute := [workload for workload in COMPUTE if workload in leads]:
         mean = statistics.geometric_mean(leads[workload] for workload in compute)
         print(f"\nInline is {mean:.1f} times as fast as the sanitizer engine (geometric mean of {', '.join(compute)}).")

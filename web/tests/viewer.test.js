@@ -117,6 +117,7 @@ test("plot three metrics, zoom, save a favourite, export, and find the line with
   await page.getByLabel("Title").fill("Memory, at a glance");
   await page.getByLabel("Description").fill("IPC <b>and</b> latency");
   await press(page, "Save");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
   await page.getByLabel("Search metrics").fill("glance");
   const favourite = await drawnAfter(page, () => page.getByText("IPC <b>and</b> latency").click());
   assert.deepEqual(titles(favourite), titles(three));

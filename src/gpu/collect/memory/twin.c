@@ -134,7 +134,7 @@ static bool add_helper(struct walk *walk, const struct level *level, enum helper
     if (!lane_helper(walk->workspace, helper, code, &step))
         return true;
     step.kernelParams = (void *[]){parameters};
-    CUgraphNode added;
+    CUgraphNode added = NULL;
     bool ok = CUDA_OK(cuGraphAddKernelNode, &added, level->graph, after, after_count, &step);
     *after = added;
     return ok;
