@@ -1,3 +1,3 @@
 if(HAVE_CUDA)
-  memlens_nvcc(${CMAKE_BINARY_DIR}/examples/transpose transpose.cu -lineinfo -arch=sm_75)
+  memlens_nvcc(${CMAKE_BINARY_DIR}/examples/transpose transpose.cu -lineinfo -arch=all-major)
 endif()
