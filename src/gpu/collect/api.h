@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
+/* After stdbool.h: cupti_profiler_target.h of CUDA 13.1 uses bool without including it. */
 #include <cuda.h>
 #include <cupti.h>
 #include <cupti_pcsampling.h>
@@ -12,7 +15,6 @@
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
-#include <stdbool.h>
 
 #define CUDA_FUNCTIONS(X)                          \
     X(cuCtxGetCurrent)                             \
