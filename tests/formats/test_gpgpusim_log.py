@@ -52,6 +52,12 @@ class Log(Case):
         self.assertEqual(self.csv("globalInsn"), ["cycles,globalInsn", "500,1000", "1000,1250", "1500,1750"])
         self.assertEqual(self.csv("ipc")[1:], ["500,2", "1000,0.5", "1500,1"])
 
+    def test_a_second_simulation_in_one_log_is_named_and_left_out(self):
+        first = sample(500, 1000) + sample(1000, 1500)
+        for second in sample(500, 1000), first:
+            self.assertIn("another simulation", self.load(first + second).stderr)
+            self.assertEqual(self.csv("ipc")[1:], ["500,2", "1000,1"])
+
     def test_counters_run_on_over_a_wrap(self):
         printed = [(2**32 - 5, 2**31 - 1), (10, -(2**31) + 2)]
         self.load(

@@ -20,7 +20,7 @@ enum {
 struct gpgpusim_log {
     struct input *in;
     GHashTable *tags; /* by lower-case name */
-    struct gpgpusim_tag *first_tag, *cycle_tag;
+    struct gpgpusim_tag *first_tag, *cycle_tag, *kernel_instructions_tag, *earlier_instructions_tag;
 
     struct gpgpusim_sample samples[2];
     struct gpgpusim_sample *open, *previous;
@@ -84,6 +84,10 @@ static struct gpgpusim_tag *intern_tag(struct gpgpusim_log *log, const char *nam
     tag->is_known = is_cflog || gpgpusim_tag_meaning(key);
     if (strcmp(key, GPGPUSIM_CYCLE_TAG) == 0)
         log->cycle_tag = tag;
+    else if (strcmp(key, "globalinsncount") == 0)
+        log->kernel_instructions_tag = tag;
+    else if (strcmp(key, "globaltotinsncount") == 0)
+        log->earlier_instructions_tag = tag;
     g_hash_table_insert(log->tags, g_steal_pointer(&key), tag);
     return tag;
 }
@@ -281,6 +285,33 @@ static bool last_sample_is_whole(const struct gpgpusim_log *log)
            (ended_cleanly || last->count >= model->count);
 }
 
+static double scalar(const struct gpgpusim_sample *sample, const struct gpgpusim_tag *tag)
+{
+    for (uint32_t i = 0; i < sample->line_count; i++) {
+        if (sample->lines[i].tag == tag && sample->lines[i].count == 1)
+            return sample->numbers[sample->lines[i].first];
+    }
+    return NAN;
+}
+
+static double instructions(const struct gpgpusim_log *log, const struct gpgpusim_sample *sample)
+{
+    return scalar(sample, log->earlier_instructions_tag) + scalar(sample, log->kernel_instructions_tag);
+}
+
+/* Cycles restart with each kernel, but the count of all instructions falls only where two logs were joined. */
+static bool stop_at_another_simulation(struct gpgpusim_log *log)
+{
+    if (log->open->cycle > log->previous->cycle || !(instructions(log, log->open) < instructions(log, log->previous)))
+        return false;
+    log->has_ended = true;
+    g_free(log->problem);
+    log->problem = g_strdup_printf("the instruction count falls in the sample above line %" PRId64
+                                   ", so another simulation begins there; import each log by itself",
+                                   input_line_number(log->in));
+    return true;
+}
+
 const struct gpgpusim_sample *gpgpusim_log_next(struct gpgpusim_log *log)
 {
     if (log->has_ended)
@@ -291,7 +322,7 @@ const struct gpgpusim_sample *gpgpusim_log_next(struct gpgpusim_log *log)
     sample->line_count = sample->number_count = 0;
     sample->cycle = NO_CYCLE;
     if (read_lines(log))
-        return sample;
+        return stop_at_another_simulation(log) ? NULL : sample;
 
     log->has_ended = true;
     bool is_whole = last_sample_is_whole(log);
@@ -305,7 +336,7 @@ const struct gpgpusim_sample *gpgpusim_log_next(struct gpgpusim_log *log)
                                                 : "is the last, and its sample is unfinished");
         }
     }
-    return is_whole ? sample : NULL;
+    return is_whole && !stop_at_another_simulation(log) ? sample : NULL;
 }
 
 const char *gpgpusim_log_problem(const struct gpgpusim_log *log)
