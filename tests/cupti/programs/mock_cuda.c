@@ -1,12 +1,15 @@
 /* MOCK_CUPTI_VERSION sets the version. A variable named after a function sets the error that it returns. */
 #include "mock_cuda.h"
 
-#include <cupti_profiler_target.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+/* After stdbool.h: this header of CUDA 13.1 uses bool without including it. */
+#include <cupti_profiler_target.h>
 
 enum { MAX_KERNELS = 256, DRIVER_VERSION = 12080, CUPTI_VERSION_12_8 = 26, DECIMAL = 10, KERNEL_NS = 1000 };
 
