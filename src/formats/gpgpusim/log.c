@@ -20,7 +20,7 @@ enum {
 struct gpgpusim_log {
     struct input *in;
     GHashTable *tags; /* by lower-case name */
-    struct gpgpusim_tag *first_tag, *cycle_tag, *kernel_instructions_tag, *earlier_instructions_tag;
+    struct gpgpusim_tag *first_tag, *cycle_tag;
 
     struct gpgpusim_sample samples[2];
     struct gpgpusim_sample *open, *previous;
@@ -84,10 +84,6 @@ static struct gpgpusim_tag *intern_tag(struct gpgpusim_log *log, const char *nam
     tag->is_known = is_cflog || gpgpusim_tag_meaning(key);
     if (strcmp(key, GPGPUSIM_CYCLE_TAG) == 0)
         log->cycle_tag = tag;
-    else if (strcmp(key, "globalinsncount") == 0)
-        log->kernel_instructions_tag = tag;
-    else if (strcmp(key, "globaltotinsncount") == 0)
-        log->earlier_instructions_tag = tag;
     g_hash_table_insert(log->tags, g_steal_pointer(&key), tag);
     return tag;
 }
@@ -285,24 +281,26 @@ static bool last_sample_is_whole(const struct gpgpusim_log *log)
            (ended_cleanly || last->count >= model->count);
 }
 
-static double scalar(const struct gpgpusim_sample *sample, const struct gpgpusim_tag *tag)
+double gpgpusim_sample_value(const struct gpgpusim_sample *sample, const char *tag)
 {
-    for (uint32_t i = 0; i < sample->line_count; i++) {
-        if (sample->lines[i].tag == tag && sample->lines[i].count == 1)
-            return sample->numbers[sample->lines[i].first];
+    for (uint32_t i = sample->line_count; i-- > 0;) {
+        const struct gpgpusim_line *line = &sample->lines[i];
+        if (line->count > 0 && g_ascii_strcasecmp(line->tag->name, tag) == 0)
+            return sample->numbers[line->first];
     }
     return NAN;
 }
 
-static double instructions(const struct gpgpusim_log *log, const struct gpgpusim_sample *sample)
+static double instructions(const struct gpgpusim_sample *sample)
 {
-    return scalar(sample, log->earlier_instructions_tag) + scalar(sample, log->kernel_instructions_tag);
+    return gpgpusim_sample_value(sample, GPGPUSIM_EARLIER_INSTRUCTIONS_TAG) +
+           gpgpusim_sample_value(sample, GPGPUSIM_INSTRUCTIONS_TAG);
 }
 
 /* Cycles restart with each kernel, but the count of all instructions falls only where two logs were joined. */
 static bool stop_at_another_simulation(struct gpgpusim_log *log)
 {
-    if (log->open->cycle > log->previous->cycle || !(instructions(log, log->open) < instructions(log, log->previous)))
+    if (log->open->cycle > log->previous->cycle || !(instructions(log->open) < instructions(log->previous)))
         return false;
     log->has_ended = true;
     g_free(log->problem);

@@ -29,6 +29,9 @@ struct gpgpusim_sample {
     struct input_mark start;
 };
 
+/* The first number of the sample's last line with this tag, in any letter case, or NAN. */
+double gpgpusim_sample_value(const struct gpgpusim_sample *sample, const char *tag);
+
 struct gpgpusim_log;
 
 struct gpgpusim_log *gpgpusim_log_new(struct input *in);

@@ -27,15 +27,6 @@ static bool recognizes(const char *head, size_t size)
     return import_head_matches(head, "^\\h*(" GPGPUSIM_CYCLE_TAG "|CFLog00|shaderinsncount)\\h*:\\h*[0-9]");
 }
 
-static double earlier_instructions(const struct gpgpusim_sample *sample)
-{
-    for (const struct gpgpusim_line *line = sample->lines + sample->line_count; line-- > sample->lines;) {
-        if (line->count > 0 && g_ascii_strcasecmp(line->tag->name, GPGPUSIM_EARLIER_INSTRUCTIONS_TAG) == 0)
-            return sample->numbers[line->first];
-    }
-    return NAN;
-}
-
 /*
  * The log leaves out each kernel's last cycles, and short kernels altogether. The instructions that came before a
  * kernel tell which of stdout's launches it is; without one, it starts where the last sample ended.
@@ -74,7 +65,8 @@ static bool add_sample(struct reader *reader, const struct gpgpusim_sample *samp
     struct gpgpusim_step step = {.x_begin = reader->x, .x_end = reader->x, .is_stored = reader->is_resuming};
     if (!step.is_stored) {
         step.starts_kernel = reader->samples++ == 0 || sample->cycle <= reader->last_cycle;
-        step.earlier_instructions = step.starts_kernel ? earlier_instructions(sample) : NAN;
+        step.earlier_instructions =
+            step.starts_kernel ? gpgpusim_sample_value(sample, GPGPUSIM_EARLIER_INSTRUCTIONS_TAG) : NAN;
         step.x_end =
             sample->cycle + (step.starts_kernel ? kernel_start(reader, sample->cycle, step.earlier_instructions)
                                                 : reader->x - reader->last_cycle);
