@@ -117,7 +117,8 @@ class Trouble(CpuCase):
         self.assertIn("ulimit -v", self.gaps())
 
     def test_a_process_that_outlives_the_recording_goes_on(self):
-        self.record("sh", "-c", "(while [ ! -e go ]; do sleep 0.05; done; /bin/echo done > out) > /dev/null 2>&1 &")
+        child = ": > started; while [ ! -e go ]; do sleep 0.05; done; /bin/echo done > out"
+        self.record("sh", "-c", f"({child}) > /dev/null 2>&1 & until [ -e started ]; do sleep 0.01; done")
         self.assertIn("still running", self.gaps())
         (self.dir / "go").touch()
         for _ in range(200):
