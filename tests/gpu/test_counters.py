@@ -3,15 +3,15 @@
 import csv
 import subprocess
 
-import cuda
+import hardware
 import harness
 import sampled
 from sampled import named
 
 
-@cuda.needs_gpu
+@hardware.needs_gpu
 class Counters(sampled.CounterChecks, sampled.Live):
-    @cuda.needs_program("ncu")
+    @hardware.needs_program("ncu")
     def test_counters_agree_with_ncu(self):
         exact = ["l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", "smsp__sass_inst_executed_op_global_ld.sum",
                  "lts__t_sectors_srcunit_tex_op_read.sum"]
@@ -19,7 +19,7 @@ class Counters(sampled.CounterChecks, sampled.Live):
         metrics = ",".join(exact + noisy)
         self.profile("bandwidth 2", "--metrics", metrics, "--kernel", "^triad\\(float")
         done = subprocess.run(["ncu", "--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base", "-k",
-                               "triad", "--metrics", metrics, cuda.build(sampled.SOURCE), "bandwidth", "2"],
+                               "triad", "--metrics", metrics, hardware.build(sampled.SOURCE), "bandwidth", "2"],
                               text=True, capture_output=True, check=True)
         _, *theirs = csv.DictReader(line for line in done.stdout.splitlines() if line.startswith('"'))
         for ours, their in zip(self.rows("launch"), theirs, strict=True):

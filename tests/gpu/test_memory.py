@@ -9,17 +9,17 @@ import sys
 import unittest
 from pathlib import Path
 
-import cuda
+import hardware
 import harness
 
 N = 1 << 14  # THREADS in accesses.cu
 WARPS = N // 32
 WORDS = 1024  # in launches.cu
-needs_hopper = unittest.skipUnless(cuda.capability() == 90 and cuda.NVCC, "needs an sm_90 GPU and nvcc")
+needs_hopper = unittest.skipUnless(hardware.capability() == 90 and hardware.NVCC, "needs an sm_90 GPU and nvcc")
 
 
 def program(name, *flags):
-    return cuda.build(f"tests/gpu/memory/{name}.cu", "-lcuda", *flags)
+    return hardware.build(f"tests/gpu/memory/{name}.cu", "-lcuda", *flags)
 
 
 class Recorded(harness.Case):
@@ -246,9 +246,9 @@ class Alone(Recorded):
         self.record(program("launches"), "tuned", options=("--time", "--wait-for-start"))
         self.assertEqual(list(self.kernels), ["hungry"])
 
-    @cuda.needs_program("ncu")
+    @hardware.needs_program("ncu")
     def test_plain_loads_and_stores(self):
-        command = (cuda.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
+        command = (hardware.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
         counters = [f"{counter}_{op}.sum" for counter in ("smsp__sass_inst_executed_op_global", "l1tex__t_sectors_pipe_lsu_mem_global_op")
                     for op in ("ld", "st")]
         done = subprocess.run(["ncu", "--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base", "--metrics",
@@ -268,7 +268,7 @@ class Frameworks(Recorded):
     def python(self, name, **keywords):
         self.record(sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", name, **keywords)
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_a_matmul_touches_its_three_matrices(self):
         self.python("matmul")
         matrix = 4096 * 4096 * 2
@@ -276,34 +276,34 @@ class Frameworks(Recorded):
         self.assertIn(launch["working_set_bytes"] - 3 * matrix, range(4096))
         self.assertIn(launch["global"]["write_bytes"] - matrix, range(1 << 16))
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_training_steps(self):
         self.python("training")
         self.assertGreater(self.result["totals"]["launches"], 100)
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_a_python_child(self):
         self.python("child")
         self.assertEqual(self.result["totals"]["write_bytes"], 2 * 4 * 1000)
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_pytorchs_profiler_is_named(self):
         done = self.memlens("record", "-o", "run.mlens", "--", sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "profiled")
         self.assertIn("PyTorch's profiler", done.stderr)
         self.assertFalse(self.report("run.mlens")["complete"])
 
-    @cuda.needs_module("triton")
+    @hardware.needs_module("triton")
     def test_triton(self):
         self.python("triton")
         strided = [launch["read_working_set_bytes"] for launch in self.launches if launch["name"] == "pick"]
         self.assertEqual(strided, [4 * 1000, 32 * 1000])
 
-    @cuda.needs_module("jax")
+    @hardware.needs_module("jax")
     def test_jax(self):
         self.python("jax")
         self.assertGreaterEqual(self.result["totals"]["working_set_bytes"], 4 << 20)
 
-    @cuda.needs_module("cupy")
+    @hardware.needs_module("cupy")
     def test_cupy(self):
         self.python("cupy")
         self.expect_kernel("doubled", reads=1000, writes=1000, working_set_bytes=8000)

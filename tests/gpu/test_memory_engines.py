@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-import cuda
+import hardware
 import harness
 import test_memory
 from test_memory import WORDS, needs_hopper, program
@@ -87,7 +87,7 @@ class Frameworks(test_memory.Recorded):
     options = SANITIZER
     python = test_memory.Frameworks.python
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_a_matmul_is_marked_incomplete(self):
         self.python("matmul", complete=False)
         self.assertIn("UTMALDG instructions have no probe", self.summary)
@@ -129,13 +129,13 @@ class Agreement(test_memory.Recorded):
         self.agree(program("driver"))
 
     def test_the_benchmarks(self):
-        self.agree(cuda.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
+        self.agree(hardware.build("bench/gpu/workloads.cu"), "once", "triad", "gather", "naive", "tiled")
 
-    @cuda.needs_module("triton")
+    @hardware.needs_module("triton")
     def test_triton(self):
         self.agree(sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "triton")
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_the_launches_of_a_training_step_that_both_can_see(self):
         command = (sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "training")
         runs = []
@@ -150,7 +150,7 @@ class Agreement(test_memory.Recorded):
         self.assertEqual({tested["name"] for tested, expected in zip(inline, sanitizer) if counted(tested) != counted(expected)}, set())
 
 
-@unittest.skipUnless(cuda.capability() in (80, 86, 89, 90), "needs a GPU that has inline probes")
+@unittest.skipUnless(hardware.capability() in (80, 86, 89, 90), "needs a GPU that has inline probes")
 class Doctor(harness.Case):
     def test_verify(self):
         self.assertIn("The engines agree on this GPU", self.memlens("doctor", "--verify").stdout)

@@ -3,7 +3,7 @@
 import re
 import sys
 
-import cuda
+import hardware
 import harness
 from objects import MIB, Objects
 
@@ -12,10 +12,10 @@ LINES = {match[1]: number for number, line in enumerate((harness.ROOT / SOURCE).
          if (match := re.search(r"; +// (.+)", line))}
 
 
-@cuda.needs_gpu
+@hardware.needs_gpu
 class Recorded(Objects):
     def record(self, *cases, options=(), flags=("-g",), complete=True, status=0):
-        program = cuda.build(SOURCE, "-lcuda", *flags)
+        program = hardware.build(SOURCE, "-lcuda", *flags)
         self.memlens("record", "-fo", "run.mlens", *options, "--", program, *cases, status=status)
         self.load(complete)
 
@@ -94,15 +94,15 @@ class Recorded(Objects):
         self.assertIn(name, [row["name"] for row in self.objects if row["use"] == "pool" and row["written_by"]])
         self.assertEqual(self.findings, [])
 
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_pytorchs_pool(self):
         self.check_framework("matmul", "PyTorch pool")
 
-    @cuda.needs_module("jax")
+    @hardware.needs_module("jax")
     def test_jaxs_pool(self):
         self.check_framework("jax", "JAX pool")
 
-    @cuda.needs_module("cupy")
+    @hardware.needs_module("cupy")
     def test_cupys_pool(self):
         self.check_framework("cupy", "CuPy pool")
 

@@ -3,7 +3,7 @@
 import re
 import sys
 
-import cuda
+import hardware
 import harness
 import sampled
 import traces
@@ -83,7 +83,7 @@ class AStoppedHost(harness.Case):
 
 @needs_hopper
 class Frameworks(Recorded):
-    @cuda.needs_module("torch")
+    @hardware.needs_module("torch")
     def test_a_matmul_reuses_its_three_matrices(self):
         self.record(sys.executable, harness.ROOT / "tests/gpu/memory/frameworks.py", "matmul", options=("--reuse",))
         totals = self.result["totals"]

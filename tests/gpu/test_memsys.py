@@ -3,17 +3,17 @@
 import json
 import os
 
-import cuda
+import hardware
 from harness import Case, main
 
 ARRAY_BYTES = 128 << 20
 
 
-@cuda.needs_gpu
+@hardware.needs_gpu
 class CommandLine(Case):
     def run_all_actions(self, tool, flags, report, name):
         """Returns the pattern files of `both` and of `extract_metrics`."""
-        program = ["--executable", cuda.build("bench/gpu/cache_patterns.cu")]
+        program = ["--executable", hardware.build("bench/gpu/cache_patterns.cu")]
         self.done = self.memlens("-p", tool, "-a", "profiling", *flags, *program)
         self.memlens("-p", tool, "-a", "extract_metrics", *flags, "--report_file", report)
         self.memlens("-p", tool, "-a", "both", *flags, *program)
@@ -27,7 +27,7 @@ class CommandLine(Case):
 
     def test_nvbit_keeps_to_a_range_of_instructions(self):
         def accesses(**bounds):
-            program = cuda.build("bench/gpu/cache_patterns.cu")
+            program = hardware.build("bench/gpu/cache_patterns.cu")
             self.memlens("-p", "nvbit", "-a", "both", "--executable", program, env={**os.environ, **bounds})
             (path,) = self.dir.glob("memsyspatternconfig_*.json")
             pattern = json.loads(path.read_text())

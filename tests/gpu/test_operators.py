@@ -4,7 +4,7 @@ import functools
 import subprocess
 import sys
 
-import cuda
+import hardware
 import harness
 
 PROGRAM = harness.ROOT / "tests" / "gpu" / "programs" / "annotated_step.py"
@@ -15,8 +15,8 @@ def native_output():
     return subprocess.run([sys.executable, PROGRAM], text=True, capture_output=True, check=True).stdout
 
 
-@cuda.needs_gpu
-@cuda.needs_module("torch")
+@hardware.needs_gpu
+@hardware.needs_module("torch")
 class Operators(harness.Case):
     def record(self, *options, arguments=()):
         done = self.memlens("record", "-q", "-o", "a.mlens", *options, "--", sys.executable, PROGRAM, *arguments)

@@ -6,15 +6,15 @@ import signal
 import subprocess
 from collections import Counter
 
-import cuda
+import hardware
 import harness
 import sampled
 from sampled import named
 
 
-@cuda.needs_gpu
+@hardware.needs_gpu
 class Stalls(sampled.StallChecks, sampled.Live):
-    @cuda.needs_program("nvdisasm")
+    @hardware.needs_program("nvdisasm")
     def test_range_sass_and_cubins(self):
         report = self.profile("latency", "--range", "chase", "--sass", "a.sass", "--cubins", "cubins")
         self.assertEqual(list(named(report["kernels"])), ["chase"])
@@ -42,7 +42,7 @@ class Stalls(sampled.StallChecks, sampled.Live):
                               capture_output=True, timeout=60, **options)
 
     def test_papi_sampling_cuda_prints_records_that_add_up(self):
-        script = f'echo "$KEPT" "$1"; {cuda.build("examples/matmul.cu")}; exit 3'
+        script = f'echo "$KEPT" "$1"; {hardware.build("examples/matmul.cu")}; exit 3'
         done = self.papi("-d", "0", "-s", "2", "sh", "-c", script, "sh", "-s", env={**os.environ, "KEPT": "kept"})
         self.assertEqual((done.returncode, done.stderr), (3, ""))
         self.assertIn("kept -s\nmatmul: 0 wrong", done.stdout)

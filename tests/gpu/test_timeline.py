@@ -2,13 +2,13 @@
 
 import signal
 
-import cuda
+import hardware
 import harness
 import sampled
 from sampled import ARRAY_BYTES, named
 
 
-@cuda.needs_gpu
+@hardware.needs_gpu
 class Timeline(sampled.TimelineChecks, sampled.Live):
     def test_graphs_named_sets_and_metrics_that_cannot_be_had(self):
         report = self.profile("graph 3", "--metrics", "l1,l2,pcie,lts__t_sector_hit_rate.pct,no__such.sum")

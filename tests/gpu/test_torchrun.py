@@ -4,14 +4,14 @@ import os
 import subprocess
 import sys
 
-import cuda
+import hardware
 from harness import MEMLENS, ROOT, Case, main
 
 MILLISECOND = 10**6
 
 
-@cuda.needs_gpu
-@cuda.needs_module("torch")
+@hardware.needs_gpu
+@hardware.needs_module("torch")
 class Torchrun(Case):
     def test_two_workers_over_gloo(self):
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--no-python"]

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import unittest
 
-import cuda
+import hardware
 import harness
 
 
@@ -55,7 +55,7 @@ class Record(harness.Case):
     def test_options_of_another_profiler_are_refused(self):
         self.assertIn("cpu-memory does not take --spaces", self.record("true", "--spaces", "global", status=2).stderr)
 
-    @unittest.skipIf(cuda.capability(), "this machine has a GPU")
+    @unittest.skipIf(hardware.capability(), "this machine has a GPU")
     def test_with_no_gpu(self):
         self.assertRegex(self.memlens("record", "-p", "gpu-memory", "true", status=125).stderr, "gpu-memory cannot run here: .*(GPU|driver|CUDA)")
         self.assertRegex(self.memlens("doctor", "gpu-memory", status=1).stdout, "^gpu-memory +no ")

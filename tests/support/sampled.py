@@ -10,7 +10,7 @@ import os
 import tarfile
 from pathlib import Path
 
-import cuda
+import hardware
 import harness
 
 SOURCE = "tests/gpu/programs/sampled.cu"
@@ -42,7 +42,7 @@ class Profiled(harness.Case):
 class Live(Profiled):
     def profile(self, program, *options, save=None, status=0):
         self.done = self.memlens("record", "-qf", "-p", self.profiler, "-o", "a.mlens", "--keep-records", *options, "--",
-                                 cuda.build(SOURCE), *program.split(), status=status, timeout=60)
+                                 hardware.build(SOURCE), *program.split(), status=status, timeout=60)
         records = (self.dir / "a.mlens.records").rename(self.dir / f"records{len(os.listdir(self.dir))}")
         if save:
             save_records(records, save)

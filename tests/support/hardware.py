@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import os
 import shutil
 import subprocess
 import tempfile
@@ -12,8 +11,6 @@ from pathlib import Path
 import harness
 
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path=f"{harness.ROOT}/.deps/cuda/bin:/usr/local/cuda/bin")
-# This file's name would hide NVIDIA's package of the same name from the programs under test.
-os.environ.pop("PYTHONPATH", None)
 _built = tempfile.TemporaryDirectory(prefix="memlens-cuda-")
 
 
