@@ -2,7 +2,7 @@
  * How profilers learn which NVTX range a thread is in. Needs libc only, so guests include it too.
  *
  * The injector (src/nvtx/guest) gives every distinct nesting of range names a small number, a *path*. A profiler keeps
- * its numbers by path, and when interpreting adds them to each range on the path (nvtx/ranges.h).
+ * its numbers by path, and when interpreting adds them to each range on the path (record/ranges.h).
  *
  * A thread is in the ranges that it began and that are still open, whichever thread will end them. A thread that has
  * never begun a range, such as an OpenMP worker, follows the *ambient* path, which is the main thread's.

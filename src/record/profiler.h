@@ -14,7 +14,7 @@ struct recording {
     json_t *options; /* see base/options.h */
     json_t *facts;   /* strings that end up in the run's facts: see recording_set_fact */
 
-    struct nvtx_ranges *ranges; /* only in `interpret`: see nvtx/ranges.h */
+    struct nvtx_ranges *ranges; /* only in `interpret`: see record/ranges.h */
 
     /* The rest is set only while recording, not when `import` takes records that were left behind. */
     char *program;      /* the file to execute, found on PATH; `prepare` may replace it */

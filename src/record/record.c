@@ -8,9 +8,9 @@
 
 #include "base/text.h"
 #include "guest/records.h"
-#include "nvtx/inject.h"
 #include "record/child.h"
 #include "record/facts.h"
+#include "record/injector.h"
 #include "record/recording.h"
 
 const struct option_spec record_options[] = {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 #define MANIFEST_NAME "manifest.json"
 

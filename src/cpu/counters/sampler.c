@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cpu/counters/gate.h"
 #include "cpu/counters/log.h"
 #include "guest/system.h"
+#include "nvtx/gate.h"
 
 enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
 

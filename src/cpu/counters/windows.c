@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nvtx/hooks.h"
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 /* While it is closed, `marks` hold its gain; while it is open, the readings less its gain. One step goes both ways. */
 struct window {

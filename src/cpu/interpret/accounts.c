@@ -1,7 +1,7 @@
 #include "cpu/interpret/accounts.h"
 
 #include "analysis/sparse.h"
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 #define GROUP_MASK ((UINT64_C(1) << CPU_GROUP_BITS) - 1)
 #define NO_LINES ((struct sparse){.leaf_bytes = CPU_GROUP_WORDS * sizeof(uint64_t)})

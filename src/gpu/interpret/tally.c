@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 struct tally {
     size_t width;

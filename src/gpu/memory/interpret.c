@@ -7,7 +7,7 @@
 #include "gpu/memory/memory.h"
 #include "gpu/memory/object_list.h"
 #include "gpu/memory/trace_output.h"
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 /* A code as one process knows it. */
 struct loaded_code {

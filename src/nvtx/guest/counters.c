@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cpu/counters/gate.h"
 #include "guest/records.h"
+#include "nvtx/gate.h"
 
 /* After this long the command, or a process that was in the gate, is taken to be dead. */
 enum { PATIENCE_SECONDS = 5 };

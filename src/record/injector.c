@@ -1,4 +1,4 @@
-#include "nvtx/inject.h"
+#include "record/injector.h"
 
 #include <glib.h>
 #include <string.h>

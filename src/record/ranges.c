@@ -1,4 +1,4 @@
-#include "nvtx/ranges.h"
+#include "record/ranges.h"
 
 #include <glib.h>
 #include <inttypes.h>
