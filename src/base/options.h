@@ -10,6 +10,9 @@
 
 #include "base/error.h"
 
+/* The exit status for a command line that makes no sense. */
+enum { EXIT_USAGE = 2 };
+
 /* A table of these ends with {0}. */
 struct option_spec {
     const char *name;     /* without the dashes */

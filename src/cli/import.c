@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/gaps.h"
 #include "cli/profilers.h"
 #include "cli/verb.h"
 #include "formats/import.h"
 #include "formats/importer.h"
+#include "report/gaps.h"
 
 enum {
     QUIET_US = 500000, /* a quick import shows no progress */

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/gaps.h"
 #include "cli/verb.h"
 #include "merge/merge.h"
+#include "report/gaps.h"
 
 static int run_merge(json_t *options, char **operands, struct error *err)
 {

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/gaps.h"
 #include "cli/verb.h"
 #include "figure/favourites.h"
 #include "figure/output.h"
 #include "figure/overview.h"
+#include "report/gaps.h"
 #include "serve/session.h"
 
 #define DEFAULT_SCALE 2

@@ -3,8 +3,6 @@
 
 #include "base/options.h"
 
-enum { EXIT_USAGE = 2 };
-
 struct verb {
     const char *name;
     const char *operands; /* as the usage line shows them */

@@ -5,13 +5,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/profilers.h"
-#include "cli/verb.h"
 #include "formats/import.h"
 #include "formats/memsys/pattern.h"
 #include "memsys/tool.h"
 #include "record/record.h"
-#include "report/report.h"
+#include "report/gaps.h"
 
 #define EXECUTABLE "--executable"
 #define EXECUTABLE_ARGS "--executable_args"
@@ -120,11 +118,10 @@ static bool check_flags(const struct memsys_job *job, const struct memsys_tool *
 /* Returns the program's exit status, with `run` NULL if nothing was recorded. */
 static int profile(struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
 {
-    const struct profiler *profiler = profiler_find(tool->profiler, err);
-    if (!profiler || !tool->translate(job, err))
+    if (!tool->translate(job, err))
         return EXIT_USAGE;
     int status = 0;
-    if (!(job->run = record_program(profiler, job->options, job->argv, &status, err)))
+    if (!(job->run = record_program(tool->profiler, job->options, job->argv, &status, err)))
         return status;
     *err = (struct error){""};
     text_message("wrote %s", run_path(job->run));
@@ -172,15 +169,6 @@ static bool extract(struct memsys_job *job, const struct memsys_tool *tool, stru
     return memsys_write_json(metadata, stem, NULL, NULL, err) && run_ok(job->run, err);
 }
 
-static void report_gaps_briefly(struct run *run)
-{
-    json_auto_t *gaps = report_gaps(run);
-    for (size_t i = 0; i < json_array_size(gaps); i++) {
-        g_autofree char *reason = text_printable(json_string_value(json_object_get(json_array_get(gaps, i), "reason")));
-        text_message("missing: %s", reason);
-    }
-}
-
 static int act(struct memsys_job *job, struct error *err)
 {
     const struct memsys_tool *tool = find_tool(job->flags, err);
@@ -198,7 +186,7 @@ static int act(struct memsys_job *job, struct error *err)
     if (job->run && profiles && g_strv_contains(tool->flags, "time") && !options_given(job->flags, "time"))
         text_message("times and rates are unknown, as probes slow the program; --time measures them in a second run");
     if (job->run)
-        report_gaps_briefly(job->run);
+        gaps_print(job->run);
     bool ok = job->run && (strcmp(action, "profiling") == 0 || extract(job, tool, err));
     return ok || status ? status : EXIT_FAILURE;
 }

@@ -101,5 +101,5 @@ static bool write_report(struct memsys_job *job, struct error *err)
 }
 
 const struct memsys_tool memsys_dynamorio = {
-    "dynamorio", "cpu-memory", {"config", "enable-memory-stats", "time"}, translate, write_report,
+    "dynamorio", &cpu_memory_profiler, {"config", "enable-memory-stats", "time"}, translate, write_report,
 };

@@ -181,12 +181,12 @@ json_t *memsys_metadata(const struct memsys_job *job, const struct memsys_tool *
     json_object_set_new(metadata, "environment_info", environment_info(job->run, &system));
     json_object_set_new(metadata, "build_metadata", build_of(job, tool));
     json_object_set_new(metadata, "profiler_flags",
-                        json_pack("{ss ss}", "profiler_name", tool->name, "memlens_profiler", tool->profiler));
+                        json_pack("{ss ss}", "profiler_name", tool->name, "memlens_profiler", tool->profiler->name));
 
     g_autofree char *version_key =
         g_strconcat(strcmp(tool->name, "ncu") == 0 ? "nsight" : tool->name, "_version", NULL);
     json_object_set_new(metadata, version_key, json_string("memlens " MEMLENS_VERSION));
-    if (g_str_has_prefix(tool->profiler, "gpu"))
+    if (g_str_has_prefix(tool->profiler->name, "gpu"))
         json_object_set_new(metadata, "cuda_version", text_or_null(run_fact(job->run, "cuda_driver")));
     json_object_update(metadata, job->extras);
     return metadata;

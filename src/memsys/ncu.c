@@ -159,4 +159,4 @@ static bool write_stats(struct memsys_job *job, struct error *err)
     return (fclose(out) == 0 && written) || error_set(err, STATS_FILE ": %m");
 }
 
-const struct memsys_tool memsys_ncu = {"ncu", "gpu-counters", {"config"}, translate, NULL, write_stats};
+const struct memsys_tool memsys_ncu = {"ncu", &gpu_counters_profiler, {"config"}, translate, NULL, write_stats};

@@ -100,4 +100,4 @@ static bool write_summary(struct memsys_job *job, struct error *err)
            (!options_given(job->options, "trace") || memsys_write_warp_trace(trace, "traces.txt", err));
 }
 
-const struct memsys_tool memsys_nvbit = {"nvbit", "gpu-memory", {"time"}, translate, write_summary};
+const struct memsys_tool memsys_nvbit = {"nvbit", &gpu_memory_profiler, {"time"}, translate, write_summary};

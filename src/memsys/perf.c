@@ -44,4 +44,5 @@ static bool write_report(struct memsys_job *job, struct error *err)
     return memsys_write_file(path, text, err);
 }
 
-const struct memsys_tool memsys_perf = {"perf", "cpu-counters", {"arch", "repeat", "events"}, translate, write_report};
+const struct memsys_tool memsys_perf = {
+    "perf", &cpu_counters_profiler, {"arch", "repeat", "events"}, translate, write_report};

@@ -241,7 +241,7 @@ static bool write_stats(struct memsys_job *job, struct error *err)
 
 const struct memsys_tool memsys_sniper = {
     "sniper",
-    "cpu-sim",
+    &cpu_sim_profiler,
     {"config", "roi_mode", "fastforward", "warmup", "detailed", "no_cache_warming", "results_dir"},
     translate,
     write_results,

@@ -20,7 +20,7 @@ struct memsys_job {
 
 struct memsys_tool {
     const char *name;
-    const char *profiler;
+    const struct profiler *profiler;
     const char *flags[8]; /* those that it takes beyond the common ones */
 
     /* Fills `options`. */
@@ -34,6 +34,9 @@ struct memsys_tool {
 };
 
 extern const struct memsys_tool memsys_nvbit, memsys_ncu, memsys_dynamorio, memsys_perf, memsys_sniper;
+
+extern const struct profiler gpu_memory_profiler, gpu_counters_profiler, cpu_memory_profiler, cpu_counters_profiler,
+    cpu_sim_profiler;
 
 /* The run that sniper's `profiling` leaves beside sim.out. */
 #define MEMSYS_SNIPER_RUN "sim.mlens"
