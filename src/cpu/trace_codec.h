@@ -25,6 +25,7 @@ enum {
 
 struct trace_words_record {
     uint32_t index, tid; /* of the thread */
+    uint64_t time_ns;    /* of the drain, on CLOCK_MONOTONIC */
 };
 
 /* One thread's state, on either side. It starts as zeros. */

@@ -1,6 +1,6 @@
 /*
- * A file is a series of messages, each after its length. The trace has no clock, so events and windows have no
- * timestamps; their order is the program's.
+ * A file is a series of messages, each after its length. The trace has the time of each drain, a few thousand
+ * accesses apart, and the accesses between two drains are spread evenly over that time.
  */
 #include "memsys/protobuf_files.h"
 
@@ -11,7 +11,7 @@
 
 #define US_FROM_1601_TO_1970 UINT64_C(11644473600000000)
 
-enum { EVENTS_PER_MESSAGE = 1024, HIT_CACHE_SETS = 64, HIT_CACHE_WAYS = 8 };
+enum { NS_PER_US = 1000, EVENTS_PER_MESSAGE = 1024, HIT_CACHE_SETS = 64, HIT_CACHE_WAYS = 8 };
 
 struct writer {
     struct memsys_job *job;
@@ -21,7 +21,8 @@ struct writer {
     FILE *events_file, *windows_file;
     Memsys__Timeseries__RunMetadata metadata;
     GHashTable *seen_pids;
-    uint32_t draining_tid;
+    const struct cpu_thread *draining;
+    uint64_t start_ns; /* the run's start_timestamp, on the trace's clock */
     size_t event_count;
     MemoryTrace__MemoryEvent events[EVENTS_PER_MESSAGE];
     struct error failure;
@@ -31,6 +32,9 @@ struct thread {
     struct writer *writer;
     uint32_t tid;
     uint64_t window_number, accesses, clock;
+    const uint64_t *words, *at; /* of the drain, and the place in them */
+    uint64_t drained_ns, previous_ns;
+    double ns_per_word;
     struct cpu_traffic traffic;
     GHashTable *lines;   /* of the open window */
     struct cache *cache; /* decides hit_miss */
@@ -43,6 +47,13 @@ static void write_message(FILE *out, const ProtobufCMessage *message)
     protobuf_c_message_pack(message, bytes);
     fwrite(&size, sizeof size, 1, out);
     fwrite(bytes, 1, size, out);
+}
+
+static uint64_t timestamp_of(const struct thread *thread)
+{
+    const struct writer *writer = thread->writer;
+    uint64_t time_ns = thread->previous_ns + (uint64_t)(thread->ns_per_word * (double)(thread->at - thread->words));
+    return writer->metadata.start_timestamp + (MAX(time_ns, writer->start_ns) - writer->start_ns) / NS_PER_US;
 }
 
 static void flush_events(struct writer *writer)
@@ -72,6 +83,7 @@ static void close_window(struct thread *thread)
         window.write_count += *sizes[i][1] = thread->traffic.writes[i];
     }
     window.window_number = thread->window_number++;
+    window.timestamp = timestamp_of(thread);
     window.thread_id = thread->tid;
     window.total_refs = thread->accesses;
     window.wss_exact = g_hash_table_size(thread->lines);
@@ -95,6 +107,7 @@ static void add_event(struct thread *thread, uint64_t address, uint64_t line, un
     bool hit = false;
     cache_access(thread->cache, line, &hit);
     memory_trace__memory_event__init(event);
+    event->timestamp = timestamp_of(thread);
     event->thread_id = thread->tid;
     event->address = address;
     event->mem_op = kind == STREAM_WRITE ? MEMORY_TRACE__MEM_OP__WRITE : MEMORY_TRACE__MEM_OP__READ;
@@ -121,6 +134,7 @@ static void add_access(struct thread *thread, uint64_t address, unsigned size, u
 
 static inline void take_block(void *thread, const struct stream_block *block, const uint64_t *addresses)
 {
+    ((struct thread *)thread)->at = addresses;
     for (unsigned i = 0; i < block->access_count; i++) {
         add_access(thread, addresses[i], block->accesses[i].size, block->accesses[i].kind & STREAM_READ);
         add_access(thread, addresses[i], block->accesses[i].size, block->accesses[i].kind & STREAM_WRITE);
@@ -139,13 +153,18 @@ static inline void take_event(void *thread, uint64_t word, const uint64_t *paylo
 static void drain(void *state, const uint64_t *words, size_t count)
 {
     struct thread *thread = state;
-    thread->tid = thread->writer->draining_tid;
+    const struct cpu_thread *draining = thread->writer->draining;
+    thread->tid = draining->id.tid;
+    thread->previous_ns = thread->drained_ns ? thread->drained_ns : draining->drained_ns;
+    thread->drained_ns = MAX(draining->drained_ns, thread->previous_ns);
+    thread->ns_per_word = (double)(thread->drained_ns - thread->previous_ns) / (double)MAX(count, 1);
+    thread->words = thread->at = words;
     stream_walk(thread->writer->blocks, words, count, thread, take_block, take_event);
 }
 
 static bool note_thread(void *context, const struct cpu_image *image, const struct cpu_thread *thread)
 {
-    ((struct writer *)context)->draining_tid = thread->id.tid;
+    ((struct writer *)context)->draining = thread;
     return true;
 }
 
@@ -218,12 +237,14 @@ bool memsys_write_protobuf(struct memsys_job *job, const struct memcount_setting
     g_autoptr(GPtrArray) threads = g_ptr_array_new_with_free_func(thread_free);
     g_autoptr(GHashTable) seen_pids = g_hash_table_new(NULL, NULL);
     g_autofree char *command = run_fact(job->run, "command"), *start_ns = run_fact(job->run, "start_unix_ns");
+    g_autofree char *monotonic_ns = run_fact(job->run, "start_monotonic_ns");
     g_autofree struct writer *writer = g_new(struct writer, 1);
     *writer = (struct writer){job, settings, .threads = threads, .metadata = MEMSYS__TIMESERIES__RUN_METADATA__INIT,
                               .seen_pids = seen_pids};
     writer->metadata.profiler = "dynamorio";
     writer->metadata.command = command;
-    writer->metadata.start_timestamp = US_FROM_1601_TO_1970 + g_ascii_strtoull(start_ns, NULL, 10) / 1000;
+    writer->metadata.start_timestamp = US_FROM_1601_TO_1970 + g_ascii_strtoull(start_ns, NULL, 10) / NS_PER_US;
+    writer->start_ns = g_ascii_strtoull(monotonic_ns, NULL, 10);
     writer->metadata.sample_window_refs = (uint32_t)MIN(settings->window_accesses, UINT32_MAX);
     writer->metadata.cache_line_size = (uint32_t)settings->line_bytes;
     json_object_set_new(job->extras, "protobuf_outputs", json_object());

@@ -1,13 +1,16 @@
 """MemSysExplorer's command line. What `profiling` writes must give `extract_metrics` the numbers of `both`."""
 
+import io
 import json
 import re
 import struct
 import subprocess
+import time
 
 from harness import MEMLENS, PREFIX, SHARED, Case, main, needs_samples
 
 PATTERNS = PREFIX / "tests" / "sim_patterns"
+SECONDS_FROM_1601_TO_1970 = 11644473600
 SCANNED = 8 * 16384
 SUMMARY = """==== GLOBAL MEMORY ACCESS SUMMARY ====
 Execution Time (sec):        N/A
@@ -15,6 +18,27 @@ Global Load Count:           640
 Global Store Count:          320
 Working Set Size (bytes):    122880
 """
+
+
+def frames(data):
+    at = 0
+    while at < len(data):
+        start = at + 4
+        at = start + struct.unpack_from("<I", data, at)[0]
+        yield data[start:at]
+
+
+def fields(message):
+    """Protobuf's (number, integer or bytes) pairs."""
+    stream = io.BytesIO(message)
+
+    def varint():
+        (byte,) = stream.read(1)
+        return byte if byte < 128 else byte - 128 + (varint() << 7)
+
+    while stream.tell() < len(message):
+        number, wire_type = divmod(varint(), 8)
+        yield number, varint() if wire_type == 0 else stream.read(varint() if wire_type == 2 else 8)
 
 
 class CommandLine(Case):
@@ -48,10 +72,20 @@ class CommandLine(Case):
             self.memlens("import", "-f", "-o", "back.mlens", name)
             totals = self.report("back.mlens")["totals"]
             self.assertEqual((totals["reads"], totals["writes"]), (pattern["total_reads"], pattern["total_writes"]))
-        data, frames = (self.dir / outputs["timeseries_file"]).read_bytes(), 0
-        while data:
-            data, frames = data[4 + struct.unpack_from("<I", data)[0]:], frames + 1
-        self.assertEqual(frames, -(-(pattern["total_reads"] + pattern["total_writes"]) // 5000))
+        windows = list(frames((self.dir / outputs["timeseries_file"]).read_bytes()))
+        self.assertEqual(len(windows), -(-(pattern["total_reads"] + pattern["total_writes"]) // 5000))
+
+    def test_protobuf_timestamps_follow_the_wall_clock(self):
+        (self.dir / "settings").write_text("enable_trace=true\n")
+        before = time.time()
+        self.run_tool("dynamorio", "profiling", "--config", "settings", "--executable", "sleep", "0.3")
+        after = time.time()
+        for stem, list_field, time_field in ("memtrace", 1, 1), ("timeseries", 2, 8):
+            (path,) = self.dir.glob(f"{stem}_*.pb")
+            stamps = [dict(fields(value))[time_field] / 1e6 - SECONDS_FROM_1601_TO_1970
+                      for frame in frames(path.read_bytes()) for number, value in fields(frame) if number == list_field]
+            self.assertEqual(stamps, sorted(stamps))
+            self.assertTrue(before <= stamps[0] and stamps[0] + 0.3 <= stamps[-1] <= after, stem)
 
     def test_instruction_threshold_ends_the_program(self):
         (self.dir / "settings").write_text("enable_instruction_threshold=1\ninstruction_threshold=300000\n")

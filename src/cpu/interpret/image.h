@@ -12,6 +12,7 @@ struct cpu_module {
 /* The arrays lie in the image's files. Every block that they name is in its table. */
 struct cpu_thread {
     struct cpu_thread_record id; /* its pid is not the image's if it is a child between vfork and exec */
+    uint64_t drained_ns;         /* in a replay: when its latest words were saved, on CLOCK_MONOTONIC */
     const struct cpu_block_count *counts;
     size_t count_count;
     GPtrArray *variables; /* of const struct cpu_variable_record */

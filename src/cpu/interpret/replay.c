@@ -155,6 +155,7 @@ static bool play_words(struct player *player, const struct record *record)
         !trace_decode(&played->codec, player->image->blocks, player->coded, size, player->words, &count))
         return false;
     played->thread->id.tid = head->tid;
+    played->thread->drained_ns = head->time_ns;
     player->image->ended = false;
     player->stopped = replay->before_drain && !replay->before_drain(replay->context, player->image, played->thread);
     if (!player->stopped)

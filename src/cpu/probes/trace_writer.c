@@ -1,4 +1,5 @@
 /* --trace: saves the stream as cpu/trace_codec.h describes. Threads compress in parallel. */
+#include <time.h>
 #include <zstd.h>
 
 #include "cpu/probes/streaming.h"
@@ -82,13 +83,21 @@ static void *thread_start(void *state, uint32_t index, void *parent)
     return thread;
 }
 
+static uint64_t now_ns(void)
+{
+    enum { NS_PER_SECOND = 1000 * 1000 * 1000 };
+    struct timespec now = {0};
+    SYS(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
 static void drain(void *state, const uint64_t *words, size_t count)
 {
     struct trace_thread *thread = state;
     struct tracer *tracer = thread->tracer;
     /* The words lie in the area of the thread that made them, which need not be the caller. */
     const struct thread *maker = (const void *)(ALIGN_DOWN(words, THREAD_PROBES_OFFSET) - THREAD_PROBES_OFFSET);
-    struct trace_words_record record = {thread->index, maker->tid};
+    struct trace_words_record record = {thread->index, maker->tid, now_ns()};
     thread->record.size = 0;
     output_open(&thread->record, CPU_RECORD_WORDS);
     output_add(&thread->record, &record, sizeof record);
