@@ -13,7 +13,7 @@ struct shape {
 
 #define FIRST_OF_KIND "(SELECT min(id) FROM items WHERE kind = ?1)"
 #define ITEMS "FROM items i LEFT JOIN items p ON p.id = i.parent "
-#define HAS_NUMBERS "(EXISTS (SELECT 1 FROM item_values WHERE item = i.id) OR i.id IN (SELECT item FROM gaps))"
+#define HAS_NUMBERS "(EXISTS (SELECT 1 FROM value_rows WHERE item = i.id AND known) OR i.id IN (SELECT item FROM gaps))"
 
 static const struct shape combined_lines = {
     "SELECT 1 WHERE ?1 = 'line' AND " FIRST_OF_KIND " IS NULL",
@@ -88,12 +88,9 @@ static const struct shape *shape_of(struct run *run, const char *kind)
 
 static void add_stored_columns(struct table *table, const char *kind)
 {
-    sqlite3_stmt *query = run_statement(
-        table->run,
-        "SELECT DISTINCT v.metric FROM items i JOIN item_values v ON v.item = i.id WHERE i.kind = ? ORDER BY 1");
-    sqlite3_bind_text(query, 1, kind, -1, SQLITE_TRANSIENT);
-    while (run_step(table->run, query)) {
-        int64_t id = sqlite3_column_int64(query, 0);
+    g_autoptr(GArray) metrics = run_metrics_of_kind(table->run, kind);
+    for (guint i = 0; i < metrics->len; i++) {
+        int64_t id = g_array_index(metrics, int64_t, i);
         const struct metric *metric = run_metric_by_id(table->run, id);
         if (!metric || (table->shape == &combined_lines && metric->combine == COMBINE_NONE))
             continue;
@@ -155,8 +152,7 @@ struct table *table_open(struct run *run, const char *kind)
     table->row = g_new(struct value, table->columns->len);
 
     /* Not from the run's cache: two tables may be open at once. */
-    if (sqlite3_prepare_v2(run_db(run), table->shape->rows, -1, &table->rows, NULL) != SQLITE_OK)
-        run_fail(run, "%s", sqlite3_errmsg(run_db(run)));
+    table->rows = run_prepare(run, table->shape->rows);
     sqlite3_bind_text(table->rows, 1, kind, -1, SQLITE_TRANSIENT);
     table->pending = run_step(run, table->rows);
     return table;
@@ -206,17 +202,21 @@ static struct value real_value(double real)
     return isfinite(real) ? (struct value){VALUE_REAL, .real = real} : (struct value){VALUE_UNKNOWN};
 }
 
-static struct value read_value(struct table *table, sqlite3_stmt *query, int column)
+static const char *keep_text(struct table *table, const char *text)
 {
-    switch (sqlite3_column_type(query, column)) {
+    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    return g_string_chunk_insert(table->texts, repaired ? repaired : text);
+}
+
+static struct value read_value(struct table *table, sqlite3_value *stored)
+{
+    switch (sqlite3_value_type(stored)) {
     case SQLITE_INTEGER:
-        return (struct value){VALUE_INT, .integer = sqlite3_column_int64(query, column)};
+        return (struct value){VALUE_INT, .integer = sqlite3_value_int64(stored)};
     case SQLITE_FLOAT:
-        return real_value(sqlite3_column_double(query, column));
-    case SQLITE_TEXT: {
-        g_autofree char *text = g_utf8_make_valid((const char *)sqlite3_column_text(query, column), -1);
-        return (struct value){VALUE_TEXT, .text = g_string_chunk_insert(table->texts, text)};
-    }
+        return real_value(sqlite3_value_double(stored));
+    case SQLITE_TEXT:
+        return (struct value){VALUE_TEXT, .text = keep_text(table, (const char *)sqlite3_value_text(stored))};
     default:
         return (struct value){VALUE_UNKNOWN};
     }
@@ -239,16 +239,17 @@ static void combine(struct value *into, struct column *column, struct value valu
         *into = real_value(before + added);
 }
 
+static void add_value(void *context, int64_t metric, sqlite3_value *stored)
+{
+    struct table *table = context;
+    size_t index = GPOINTER_TO_SIZE(g_hash_table_lookup(table->column_of_metric, GSIZE_TO_POINTER(metric)));
+    if (index)
+        combine(&table->row[index], column_at(table, index), read_value(table, stored));
+}
+
 static void add_item_values(struct table *table, item_id item)
 {
-    sqlite3_stmt *query = run_statement(table->run, "SELECT metric, value FROM item_values WHERE item = ?");
-    sqlite3_bind_int64(query, 1, item);
-    while (run_step(table->run, query)) {
-        size_t index = GPOINTER_TO_SIZE(
-            g_hash_table_lookup(table->column_of_metric, GSIZE_TO_POINTER(sqlite3_column_int64(query, 0))));
-        if (index)
-            combine(&table->row[index], column_at(table, index), read_value(table, query, 1));
-    }
+    run_visit_values(table->run, item, add_value, table);
     if (g_hash_table_contains(table->incomplete, GSIZE_TO_POINTER(item)))
         table->row[table->ratio_end].integer = 0;
 }
@@ -268,7 +269,7 @@ const struct value *table_next(struct table *table)
     for (size_t i = 0; i < table_width(table); i++) {
         column_at(table, i)->combined = 0;
         if (i < table->label_count)
-            table->row[i] = read_value(table, table->rows, (int)i + 1);
+            table->row[i] = read_value(table, sqlite3_column_value(table->rows, (int)i + 1));
         else
             table->row[i] = (struct value){i < table->ratio_end ? VALUE_UNKNOWN : VALUE_INT, .integer = 1};
     }

@@ -91,16 +91,14 @@ bool import_head_matches(const char *head, const char *pattern)
 void import_sum_launches(struct import *import)
 {
     struct run *run = import->run;
-    int64_t launches = run_metric_id(run, "launches");
-    sqlite3_stmt *count = run_statement(run, "INSERT OR REPLACE INTO item_values SELECT parent, ?, count(*) FROM items "
-                                             "WHERE kind = 'launch' GROUP BY parent");
-    sqlite3_bind_int64(count, 1, launches);
-    run_step(run, count);
-    run_step(run,
-             run_statement(run, "INSERT OR REPLACE INTO item_values SELECT i.parent, v.metric, CASE m.combine "
-                                "WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) ELSE avg(v.value) END "
-                                "FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
-                                "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric"));
+    sqlite3_stmt *sums = run_statement(
+        run, "SELECT parent, ?, count(*) FROM items WHERE kind = 'launch' GROUP BY parent UNION ALL "
+             "SELECT i.parent, v.metric, CASE m.combine WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) "
+             "ELSE avg(v.value) END FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
+             "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric");
+    sqlite3_bind_int64(sums, 1, run_metric_id(run, "launches"));
+    while (run_step(run, sums))
+        run_set_value(run, sqlite3_column_int64(sums, 0), sqlite3_column_int64(sums, 1), sqlite3_column_value(sums, 2));
 }
 
 void import_note_cut_row(struct import *import, const struct csv_reader *csv)

@@ -100,42 +100,46 @@ static struct place copy_item(const struct copier *copier, sqlite3_stmt *row)
     return place;
 }
 
+struct value_copier {
+    const struct copier *copier;
+    struct place place;
+    int64_t rank_metric;
+};
+
+static void copy_value(void *context, int64_t their_metric, sqlite3_value *value)
+{
+    const struct value_copier *to = context;
+    const struct copier *copier = to->copier;
+    int64_t metric = mapped(copier->metrics, their_metric);
+    if (!metric)
+        return;
+    if (to->place.own && metric != to->rank_metric)
+        run_set_value(copier->out, to->place.own, metric, value);
+    if (to->place.pooled && sqlite3_value_type(value) != SQLITE_TEXT)
+        merge_pool_add(copier->pool, to->place.pooled, metric, sqlite3_value_double(value), copier->rank->number);
+    else if (to->place.pooled && to->place.is_new)
+        run_set_value(copier->out, to->place.pooled, metric, value);
+}
+
+static void copy_values(const struct copier *copier, item_id item, struct place place)
+{
+    struct value_copier to = {copier, place, run_metric_id(copier->out, "rank")};
+    run_visit_values(copier->in, item, copy_value, &to);
+}
+
 static void copy_items(struct copier *copier)
 {
     struct place totals = {RUN_TOTALS, copier->rank->item, true};
     g_hash_table_insert(copier->places, GSIZE_TO_POINTER(RUN_TOTALS), g_memdup2(&totals, sizeof totals));
+    copy_values(copier, RUN_TOTALS, totals);
     sqlite3_stmt *query =
         run_statement(copier->in, "SELECT id, kind, parent, name, position, file, line FROM items "
                                   "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id != 1 ORDER BY id");
     while (run_step(copier->in, query) && run_ok(copier->out, &(struct error){""})) {
         struct place place = copy_item(copier, query);
+        copy_values(copier, sqlite3_column_int64(query, ITEM_ID), place);
         g_hash_table_insert(copier->places, GSIZE_TO_POINTER(sqlite3_column_int64(query, ITEM_ID)),
                             g_memdup2(&place, sizeof place));
-    }
-}
-
-static void copy_value(const struct copier *copier, item_id item, int64_t metric, sqlite3_value *value)
-{
-    sqlite3_stmt *insert = run_statement(copier->out, "INSERT OR IGNORE INTO item_values VALUES (?, ?, ?)");
-    sqlite3_bind_int64(insert, 1, item);
-    sqlite3_bind_int64(insert, 2, metric);
-    sqlite3_bind_value(insert, 3, value);
-    run_step(copier->out, insert);
-}
-
-static void copy_values(const struct copier *copier)
-{
-    sqlite3_stmt *query = run_statement(copier->in, "SELECT item, metric, value FROM item_values");
-    while (run_step(copier->in, query)) {
-        struct place place = place_of(copier, sqlite3_column_int64(query, 0));
-        int64_t metric = mapped(copier->metrics, sqlite3_column_int64(query, 1));
-        bool is_text = sqlite3_column_type(query, 2) == SQLITE_TEXT;
-        if (metric && place.own)
-            copy_value(copier, place.own, metric, sqlite3_column_value(query, 2));
-        if (metric && place.pooled && !is_text)
-            merge_pool_add(copier->pool, place.pooled, metric, sqlite3_column_double(query, 2), copier->rank->number);
-        else if (metric && place.pooled && place.is_new)
-            copy_value(copier, place.pooled, metric, sqlite3_column_value(query, 2));
     }
 }
 
@@ -216,7 +220,6 @@ void merge_copy_rank(struct run *out, struct merge_pool *pool, struct run *in, s
     copy_metrics(&copier);
     copy_files(&copier);
     copy_items(&copier);
-    copy_values(&copier);
     copy_spans(&copier);
     copy_series(&copier);
     copy_notes(&copier);

@@ -1,4 +1,3 @@
-#include <math.h>
 #include <sys/stat.h>
 
 #include "run/run_internal.h"
@@ -16,103 +15,6 @@ item_id run_add_item(struct run *run, const char *kind, item_id parent, const ch
     sqlite3_bind_int64(insert, 2, parent);
     run_bind_text(insert, 3, name);
     return insert_row(run, insert);
-}
-
-static sqlite3_stmt *value_statement(struct run *run, item_id item, const char *metric)
-{
-    int64_t metric_id = run_metric_id(run, metric);
-    sqlite3_stmt *insert = run_statement(run, "INSERT OR REPLACE INTO item_values VALUES (?, ?, ?)");
-    sqlite3_bind_int64(insert, 1, item);
-    sqlite3_bind_int64(insert, 2, metric_id);
-    return insert;
-}
-
-void run_set_int(struct run *run, item_id item, const char *metric, int64_t value)
-{
-    sqlite3_stmt *insert = value_statement(run, item, metric);
-    sqlite3_bind_int64(insert, 3, value);
-    run_step(run, insert);
-}
-
-void run_set_real(struct run *run, item_id item, const char *metric, double value)
-{
-    if (!isfinite(value))
-        return;
-    sqlite3_stmt *insert = value_statement(run, item, metric);
-    sqlite3_bind_double(insert, 3, value);
-    run_step(run, insert);
-}
-
-static bool is_whole(double value)
-{
-    return fabs(value) < 0x1p63 && value == (double)(int64_t)value;
-}
-
-void run_set_number(struct run *run, item_id item, const char *metric, double value)
-{
-    if (is_whole(value))
-        run_set_int(run, item, metric, (int64_t)value);
-    else
-        run_set_real(run, item, metric, value);
-}
-
-#define VALUE_ROW "(?1, ?, ?)"
-#define FOUR(rows) rows "," rows "," rows "," rows
-#define INSERT_VALUES "INSERT OR REPLACE INTO item_values VALUES "
-
-void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count)
-{
-    static const char *const few[] = {
-        INSERT_VALUES VALUE_ROW,
-        INSERT_VALUES VALUE_ROW "," VALUE_ROW,
-        INSERT_VALUES VALUE_ROW "," VALUE_ROW "," VALUE_ROW,
-        INSERT_VALUES FOUR(VALUE_ROW),
-        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW,
-        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW "," VALUE_ROW,
-        INSERT_VALUES FOUR(VALUE_ROW) "," VALUE_ROW "," VALUE_ROW "," VALUE_ROW,
-    };
-    while (count > 0) {
-        sqlite3_stmt *insert = run_statement(run, count >= 16 ? INSERT_VALUES FOUR(FOUR(VALUE_ROW))
-                                                              : few[MIN(count, G_N_ELEMENTS(few)) - 1]);
-        if (!insert)
-            return;
-        sqlite3_bind_int64(insert, 1, item);
-        for (int at = 2, end = sqlite3_bind_parameter_count(insert); at < end; at += 2, numbers++, count--) {
-            sqlite3_bind_int64(insert, at, numbers->metric);
-            if (is_whole(numbers->value))
-                sqlite3_bind_int64(insert, at + 1, (int64_t)numbers->value);
-            else
-                sqlite3_bind_double(insert, at + 1, numbers->value);
-        }
-        run_step(run, insert);
-    }
-}
-
-void run_set_text(struct run *run, item_id item, const char *metric, const char *value)
-{
-    sqlite3_stmt *insert = value_statement(run, item, metric);
-    run_bind_text(insert, 3, value);
-    run_step(run, insert);
-}
-
-double run_number(struct run *run, item_id item, const char *metric)
-{
-    sqlite3_stmt *query = run_statement(run, "SELECT value FROM item_values WHERE item = ? AND metric = "
-                                             "(SELECT id FROM metrics WHERE name = ?) AND typeof(value) != 'text'");
-    sqlite3_bind_int64(query, 1, item);
-    run_bind_text(query, 2, metric);
-    double value = run_step(run, query) ? sqlite3_column_double(query, 0) : NAN;
-    sqlite3_reset(query);
-    return value;
-}
-
-void run_unset(struct run *run, item_id item, const char *metric)
-{
-    sqlite3_stmt *removal = run_statement(
-        run, "DELETE FROM item_values WHERE item = ? AND metric IN (SELECT id FROM metrics WHERE name = ?)");
-    sqlite3_bind_int64(removal, 1, item);
-    run_bind_text(removal, 2, metric);
-    run_step(run, removal);
 }
 
 int64_t run_add_track(struct run *run, const char *name, const char *axis)

@@ -54,6 +54,7 @@ bool run_ok(const struct run *run, struct error *err)
 
 static void execute(struct run *run, const char *sql)
 {
+    run_write_open_rows(run);
     if (!run->failed && sqlite3_exec(run->db, sql, NULL, NULL, NULL) != SQLITE_OK)
         fail_in_sqlite(run);
 }
@@ -72,6 +73,8 @@ static void connect_to(struct run *run, const char *path, int flags)
 static void disconnect(struct run *run)
 {
     g_hash_table_remove_all(run->statements);
+    for (size_t i = 0; i < RUN_OPEN_ROWS; i++)
+        g_clear_pointer(&run->open_rows[i].insert, sqlite3_finalize);
     sqlite3_close_v2(run->db);
     run->db = NULL;
 }
@@ -112,11 +115,11 @@ struct run *run_create(const char *path, bool overwrite, struct error *err)
 
     /* Until it has its name nobody reads the file, and a failure deletes it, so it needs no journal. */
     connect_to(run, run->temporary_path, SQLITE_OPEN_READWRITE);
-    execute(run, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN;"
-                 "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                                        "PRAGMA user_version = " G_STRINGIFY(
-                                                                            RUN_FORMAT_VERSION));
+    execute(run, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN");
+    execute(run, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID));
+    execute(run, "PRAGMA user_version = " G_STRINGIFY(RUN_FORMAT_VERSION));
     execute(run, run_schema);
+    execute(run, run_values_schema);
     execute(run, "INSERT INTO items VALUES (1, 'run', NULL, 'total')");
     run_set_fact(run, "memlens_version", "%s", MEMLENS_VERSION);
     return unless_failed(run, err);
@@ -195,6 +198,7 @@ static struct run *open_existing(const char *path, int flags)
     if (version > RUN_FORMAT_VERSION)
         run_fail(run, "has format version %d, and this memlens reads up to %d; upgrade memlens", version,
                  RUN_FORMAT_VERSION);
+    execute(run, run_values_own_view);
     return run;
 }
 
@@ -235,21 +239,31 @@ sqlite3 *run_db(struct run *run)
     return run->db;
 }
 
+sqlite3_stmt *run_prepare(struct run *run, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    if (!run->failed && sqlite3_prepare_v3(run->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) != SQLITE_OK)
+        fail_in_sqlite(run);
+    return statement;
+}
+
 sqlite3_stmt *run_statement(struct run *run, const char *sql)
 {
     sqlite3_stmt *statement = g_hash_table_lookup(run->statements, sql);
     if (statement)
         sqlite3_reset(statement);
-    else if (run->failed)
-        return NULL;
-    else if (sqlite3_prepare_v3(run->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) == SQLITE_OK)
+    else if ((statement = run_prepare(run, sql)))
         g_hash_table_insert(run->statements, (char *)sql, statement);
-    else
-        fail_in_sqlite(run);
     return statement;
 }
 
 bool run_step(struct run *run, sqlite3_stmt *statement)
+{
+    run_write_open_rows(run);
+    return run_step_alone(run, statement);
+}
+
+bool run_step_alone(struct run *run, sqlite3_stmt *statement)
 {
     if (run->failed)
         return false;

@@ -6,6 +6,8 @@
  * Writing functions report nothing. The first failure is kept, later writes do nothing, and run_commit returns it. */
 #pragma once
 
+#include <glib.h>
+#include <math.h>
 #include <sqlite3.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -52,6 +54,9 @@ sqlite3 *run_db(struct run *run);
  * damaged file it is NULL, which SQLite's bind and column functions and run_step accept. */
 sqlite3_stmt *run_statement(struct run *run, const char *sql);
 
+/* Likewise, but not cached: the caller finalizes it. */
+sqlite3_stmt *run_prepare(struct run *run, const char *sql);
+
 /* Steps a statement. True for a row; false at the end or on a failure, which the run keeps. */
 bool run_step(struct run *run, sqlite3_stmt *statement);
 
@@ -78,25 +83,6 @@ const struct metric *run_metric_by_id(struct run *run, int64_t id);
 /* An item with a NULL name, such as a launch, goes by its parent's. */
 item_id run_add_item(struct run *run, const char *kind, item_id parent, const char *name);
 
-/* A value that is never set is unknown. Setting one again replaces it. */
-void run_set_int(struct run *run, item_id item, const char *metric, int64_t value);
-void run_set_real(struct run *run, item_id item, const char *metric, double value);
-void run_set_number(struct run *run, item_id item, const char *metric, double value); /* an integer if it is whole */
-void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
-
-/* Sets many numbers of one item, about twice as fast as one at a time. `metric` is from run_metric_id. */
-struct run_number {
-    int64_t metric;
-    double value; /* finite */
-};
-void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count);
-
-/* NAN unless the item has a number for this metric. */
-double run_number(struct run *run, item_id item, const char *metric);
-
-/* Makes a value unknown again. */
-void run_unset(struct run *run, item_id item, const char *metric);
-
 /* `axis` is what positions on the track count: "ns" since the run's start, "cycles", "instructions" or "launches". */
 int64_t run_add_track(struct run *run, const char *name, const char *axis);
 void run_set_span(struct run *run, item_id item, int64_t track, int64_t start, int64_t stop);
@@ -111,6 +97,44 @@ int64_t run_add_file(struct run *run, const char *path, const char *sha256, cons
 
 /* An item of kind "instruction" named by its disassembly. `file` is 0 where the line is unknown. */
 item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line);
+
+/* ---- Values (values.c). SQL reads them from the view item_values, and only these functions write them.
+ * A query of that view must have read all it needs, as by grouping or MATERIALIZED, before a value is written. */
+
+/* Whether an int64_t can hold the number exactly. */
+static inline bool run_is_whole(double value)
+{
+    return fabs(value) < 0x1p63 && value == (double)(int64_t)value;
+}
+
+/* A value that is never set is unknown. Setting one again replaces it. */
+void run_set_int(struct run *run, item_id item, const char *metric, int64_t value);
+void run_set_real(struct run *run, item_id item, const char *metric, double value);
+void run_set_number(struct run *run, item_id item, const char *metric, double value); /* an integer if it is whole */
+void run_set_text(struct run *run, item_id item, const char *metric, const char *value);
+
+/* Like run_set_number, with no names to look up. `metric` is from run_metric_id. */
+struct run_number {
+    int64_t metric;
+    double value; /* finite */
+};
+void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count);
+
+/* Sets what a query gave, of any type. `metric` is from run_metric_id. */
+void run_set_value(struct run *run, item_id item, int64_t metric, sqlite3_value *value);
+
+/* NAN unless the item has a number for this metric. */
+double run_number(struct run *run, item_id item, const char *metric);
+
+/* Makes a value unknown again. */
+void run_unset(struct run *run, item_id item, const char *metric);
+
+/* Gives each value of an item, by metric id, several times faster than a query of item_values. Not reentrant. */
+typedef void run_value_visitor(void *context, int64_t metric, sqlite3_value *value);
+void run_visit_values(struct run *run, item_id item, run_value_visitor *visit, void *context);
+
+/* The ids (int64_t, rising) of the metrics that any item of this kind has. The caller frees the array. */
+GArray *run_metrics_of_kind(struct run *run, const char *kind);
 
 /* ---- Facts, gaps and findings (notes.c) */
 

@@ -1,4 +1,4 @@
--- The run file's tables. docs/run-file.md explains them.
+-- The run file's tables. docs/run-file.md explains them. values.c adds value_rows and its view, item_values.
 
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
@@ -13,13 +13,6 @@ CREATE TABLE metrics (
 
 CREATE TABLE items (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, parent INTEGER REFERENCES items, name TEXT);
 CREATE INDEX items_by_kind ON items (kind);
-
-CREATE TABLE item_values (
-    item INTEGER NOT NULL REFERENCES items,
-    metric INTEGER NOT NULL REFERENCES metrics,
-    value NOT NULL,
-    PRIMARY KEY (item, metric)
-) WITHOUT ROWID;
 
 CREATE TABLE tracks (id INTEGER PRIMARY KEY, name TEXT NOT NULL, axis TEXT NOT NULL);
 

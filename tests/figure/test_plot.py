@@ -74,9 +74,9 @@ class Plot(Case):
         for _ in range(30):
             shutil.copy(self.dir / "good.mlens", self.dir / "bad.mlens")
             db = sqlite3.connect(self.dir / "bad.mlens", isolation_level=None)
-            for table in rng.sample(["spans", "sites", "items", "files", "tracks", "metrics", "series_rows", "item_values"], 2):
+            for table in rng.sample(["spans", "sites", "items", "files", "tracks", "metrics", "series_rows", "value_rows"], 2):
                 # The copy has no constraints, as a crafted file need not.
-                db.executescript(f"DROP VIEW IF EXISTS item_metrics; CREATE TABLE t AS SELECT * FROM {table}; DROP TABLE {table}")
+                db.executescript(f"DROP VIEW IF EXISTS item_metrics; DROP VIEW IF EXISTS item_values; CREATE TABLE t AS SELECT * FROM {table}; DROP TABLE {table}")
                 column = rng.choice(db.execute("PRAGMA table_info(t)").fetchall()[1:])[1]
                 value = rng.choice([None, -1, 2**63 - 1, -(2**63), 1e308, "", b"\xff\xfe"])
                 db.execute(f"UPDATE t SET {column} = ? WHERE rowid % 3 != 0", [value])

@@ -24,7 +24,8 @@ class RunsCase(ImportCase):
                     db.execute("INSERT INTO spans VALUES (?, 1, ?, ?)", (item, *span))
                 for metric, value in values.items():
                     db.execute("INSERT OR IGNORE INTO metrics VALUES (NULL, ?, '', 'count', 'sum', '')", (metric,))
-                    db.execute(
-                        "INSERT INTO item_values SELECT ?, id, ? FROM metrics WHERE name = ?", (item, value, metric)
-                    )
+                    block, column = divmod(db.execute("SELECT id FROM metrics WHERE name = ?", (metric,)).fetchone()[0], 32)
+                    db.execute("INSERT OR IGNORE INTO value_rows (item, block, known) VALUES (?, ?, 0)", (item, block))
+                    update = f"UPDATE value_rows SET v{column} = ?, known = known | ? WHERE item = ? AND block = ?"
+                    db.execute(update, (value, 1 << column, item, block))
         return name

@@ -100,11 +100,65 @@ static void test_lines_sum_their_sites_and_inherit_their_gaps(void **state)
     run_close(run);
 }
 
+enum { MODEL_ITEMS = 5, MODEL_METRICS = 200, MODEL_STEPS = 5000 };
+
+static void take_value(void *row, int64_t metric, sqlite3_value *value)
+{
+    ((double *)row)[metric] = sqlite3_value_double(value);
+}
+
+/* In the model, 0 stands for unknown. */
+static void check_values(struct run *run, double model[][MODEL_METRICS + 1])
+{
+    double viewed[MODEL_ITEMS + 1][MODEL_METRICS + 1] = {0}, visited[MODEL_ITEMS + 1][MODEL_METRICS + 1] = {0};
+    sqlite3_stmt *query = run_statement(run, "SELECT item, metric, value FROM item_values WHERE value NOT NULL");
+    while (run_step(run, query))
+        viewed[sqlite3_column_int(query, 0)][sqlite3_column_int(query, 1)] = sqlite3_column_double(query, 2);
+    for (item_id item = 1; item <= MODEL_ITEMS; item++)
+        run_visit_values(run, item, take_value, visited[item]);
+    assert_memory_equal(viewed, model, sizeof viewed);
+    assert_memory_equal(visited, model, sizeof visited);
+}
+
+static void test_values_set_in_any_order_equal_a_plain_array(void **state)
+{
+    const char *path = testing_path("values.mlens");
+    struct run *run = run_create(path, false, &err);
+    char names[MODEL_METRICS + 1][sizeof "m200"];
+    for (int i = 1; i <= MODEL_METRICS; i++) {
+        g_snprintf(names[i], sizeof names[i], "m%d", i);
+        run_define_metric(run, &(struct metric){names[i]});
+    }
+    for (int i = 1; i < MODEL_ITEMS; i++)
+        run_add_item(run, "kernel", RUN_TOTALS, "k");
+
+    double model[MODEL_ITEMS + 1][MODEL_METRICS + 1] = {0};
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    for (int step = 1, item = 1; step <= MODEL_STEPS; step++) {
+        int metric = g_rand_int_range(chance, 1, MODEL_METRICS + 1), choice = g_rand_int_range(chance, 0, 20);
+        item = choice == 0 ? g_rand_int_range(chance, 1, MODEL_ITEMS + 1) : item;
+        model[item][metric] = choice == 1 ? 0 : step / 4.0;
+        if (choice == 1)
+            run_unset(run, item, names[metric]);
+        else
+            run_set_number(run, item, names[metric], model[item][metric]);
+        if (step % 1100 == 0)
+            check_values(run, model);
+        if (step == MODEL_STEPS / 2 || step == MODEL_STEPS)
+            assert_true(run_commit(run, &err));
+    }
+    run_close(run);
+    run = run_open(path, &err);
+    check_values(run, model);
+    run_close(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_run_has_its_name_only_once_committed),
         cmocka_unit_test(test_a_file_that_appears_meanwhile_is_not_replaced),
+        cmocka_unit_test(test_values_set_in_any_order_equal_a_plain_array),
         cmocka_unit_test(test_a_newer_format_is_refused),
         cmocka_unit_test(test_an_unknown_metric_fails_the_commit),
         cmocka_unit_test(test_catalogue_names_are_unique_and_ratios_have_operands),

@@ -151,7 +151,7 @@ static int64_t forget_unnamed_launches(struct run *run)
 {
 #define UNNAMED "(SELECT id FROM items WHERE kind = 'launch' AND parent = 1)"
     run_step(run, run_statement(run, "DELETE FROM spans WHERE item IN " UNNAMED));
-    run_step(run, run_statement(run, "DELETE FROM item_values WHERE item IN " UNNAMED));
+    run_step(run, run_statement(run, "DELETE FROM value_rows WHERE item IN " UNNAMED));
     run_step(run, run_statement(run, "DELETE FROM items WHERE id IN " UNNAMED));
     sqlite3_stmt *query = run_statement(run, "SELECT id FROM tracks");
     int64_t track = run_step(run, query) ? sqlite3_column_int64(query, 0) : 0;

@@ -115,13 +115,14 @@ static void collect(struct stream_output *output, const void *data, size_t size)
 /* The simulator has counted what stood in for instructions and for missing sizes, none of which is in the trace. */
 static void forget_stand_ins(struct run *run, bool has_sizes)
 {
-    sqlite3_stmt *deletion = run_statement(
-        run,
-        "DELETE FROM item_values WHERE item IN (SELECT id FROM items WHERE kind = 'level' AND name GLOB '*l1i') "
-        "OR metric IN (SELECT id FROM metrics WHERE name = 'instructions' OR name GLOB 'l1i.*') OR NOT ? AND metric IN "
-        "(SELECT id FROM metrics WHERE name GLOB '*_sizes.*' OR name GLOB '*read_bytes' OR name GLOB '*write_bytes')");
-    sqlite3_bind_int(deletion, 1, has_sizes);
-    run_step(run, deletion);
+    sqlite3_stmt *stand_ins = run_statement(
+        run, "WITH found AS MATERIALIZED (SELECT item, name FROM item_values JOIN metrics ON id = metric WHERE "
+             "item IN (SELECT id FROM items WHERE kind = 'level' AND name GLOB '*l1i') OR name = 'instructions' OR "
+             "name GLOB 'l1i.*' OR NOT ? AND (name GLOB '*_sizes.*' OR name GLOB '*read_bytes' OR "
+             "name GLOB '*write_bytes')) SELECT * FROM found");
+    sqlite3_bind_int(stand_ins, 1, has_sizes);
+    while (run_step(run, stand_ins))
+        run_unset(run, sqlite3_column_int64(stand_ins, 0), (const char *)sqlite3_column_text(stand_ins, 1));
     run_step(run, run_statement(run, "DELETE FROM items WHERE kind = 'level' AND name GLOB '*l1i'"));
     run_step(run, run_statement(run, "UPDATE series SET axis = 'accesses' WHERE axis = 'instructions'"));
     struct error kept;

@@ -43,9 +43,9 @@ static bool read_launch(struct counters *counters, struct gpu_stream *stream, co
     int time = columns_find(columns, COUNTER_TIME);
     double weight = time >= 0 && values[time] > 0 ? values[time] : 1;
     if (time >= 0)
-        tally_store(stream->run, item, "gpu_time_ns", values[time]);
+        run_set_number(stream->run, item, "gpu_time_ns", values[time]);
     for (size_t i = 0; i < columns->count; i++) {
-        tally_store(stream->run, item, columns->all[i].metric, values[i]);
+        run_set_number(stream->run, item, columns->all[i].metric, values[i]);
         if (!columns->all[i].adds_up)
             values[i] *= weight;
     }
@@ -73,9 +73,9 @@ static void write_level(const struct counters *counters, struct run *run, const 
         if (column < 0)
             continue;
         item = item ? item : run_add_item(run, "level", RUN_TOTALS, level->name);
-        tally_store(run, item, level_metrics[i], totals[column]);
+        run_set_number(run, item, level_metrics[i], totals[column]);
         if (i < G_N_ELEMENTS(byte_metrics))
-            tally_store(run, item, byte_metrics[i], totals[column] * SECTOR_BYTES);
+            run_set_number(run, item, byte_metrics[i], totals[column] * SECTOR_BYTES);
     }
 }
 
@@ -87,12 +87,12 @@ static void write_sums(struct run *run, void *context)
     for (size_t index = 0; index < tally_count(counters->tally); index++) {
         item_id item = tally_item(counters->tally, index);
         const double *row = tally_row(counters->tally, item);
-        tally_store(run, item, "launches", row[LAUNCHES]);
+        run_set_number(run, item, "launches", row[LAUNCHES]);
         if (time >= 0)
-            tally_store(run, item, "gpu_time_ns", row[FIRST_COLUMN + time]);
+            run_set_number(run, item, "gpu_time_ns", row[FIRST_COLUMN + time]);
         for (size_t i = 0; i < columns->count; i++)
-            tally_store(run, item, columns->all[i].metric,
-                        row[FIRST_COLUMN + i] / (columns->all[i].adds_up ? 1 : row[WEIGHT]));
+            run_set_number(run, item, columns->all[i].metric,
+                           row[FIRST_COLUMN + i] / (columns->all[i].adds_up ? 1 : row[WEIGHT]));
     }
     if (!tally_count(counters->tally))
         return;

@@ -1,7 +1,5 @@
 #include "gpu/interpret/tally.h"
 
-#include <math.h>
-
 #include "record/ranges.h"
 
 struct tally {
@@ -74,12 +72,4 @@ void tally_add(struct tally *tally, const struct gpu_stream *stream, item_id own
         for (size_t i = 0; i < count; i++)
             row[i] += values[i];
     }
-}
-
-void tally_store(struct run *run, item_id item, const char *metric, double value)
-{
-    if (fabs(value) < 0x1p63 && value == rint(value))
-        run_set_int(run, item, metric, (int64_t)value);
-    else
-        run_set_real(run, item, metric, value);
 }

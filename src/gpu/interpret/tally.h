@@ -25,6 +25,3 @@ void tally_list_targets(const struct gpu_stream *stream, item_id owner, uint32_t
 /* Adds the first `count` of `values` to the row of each of those. */
 void tally_add(struct tally *tally, const struct gpu_stream *stream, item_id owner, uint32_t path, const double *values,
                size_t count);
-
-/* Stores a whole number as one, and anything else as it is. */
-void tally_store(struct run *run, item_id item, const char *metric, double value);

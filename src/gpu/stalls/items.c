@@ -74,14 +74,14 @@ GArray *stalls_offsets(const struct stall_function *function)
 void stalls_store_counts(const struct stalls *stalls, struct run *run, item_id item, const double *counts)
 {
     double sum = stalls_sum(stalls, counts);
-    tally_store(run, item, "samples", sum);
+    run_set_number(run, item, "samples", sum);
     if (!sum)
         return;
     size_t top = stalls_top(stalls, counts);
     run_set_text(run, item, "top_stall", stalls_reason(stalls, top));
     run_set_real(run, item, "top_stall_share", PERCENT * counts[top] / sum);
     for (guint reason = 0; reason < stalls->metrics->len; reason++)
-        tally_store(run, item, stalls->metrics->pdata[reason], counts[reason]);
+        run_set_number(run, item, stalls->metrics->pdata[reason], counts[reason]);
 }
 
 static double all_samples(const struct stalls *stalls)
@@ -99,9 +99,9 @@ static void write_totals(const struct stalls *stalls, struct run *run)
 {
     const double *counts = tally_row(stalls->tally, RUN_TOTALS);
     double sum = stalls_sum(stalls, counts);
-    tally_store(run, RUN_TOTALS, "samples", sum);
-    tally_store(run, RUN_TOTALS, "dropped_samples", (double)stalls->dropped);
-    tally_store(run, RUN_TOTALS, "driver_samples", (double)stalls->outside);
+    run_set_number(run, RUN_TOTALS, "samples", sum);
+    run_set_number(run, RUN_TOTALS, "dropped_samples", (double)stalls->dropped);
+    run_set_number(run, RUN_TOTALS, "driver_samples", (double)stalls->outside);
     if (stalls->dropped)
         run_add_gap(run, RUN_TOTALS, (int64_t)stalls->dropped, "samples were dropped by the hardware; raise --period");
     if (!sum && counts[STALLS_LAUNCHES] && run_complete(run))
@@ -110,7 +110,7 @@ static void write_totals(const struct stalls *stalls, struct run *run)
         if (!counts[reason])
             continue;
         item_id item = run_add_item(run, "stall", RUN_TOTALS, stalls_reason(stalls, reason));
-        tally_store(run, item, "samples", counts[reason]);
+        run_set_number(run, item, "samples", counts[reason]);
         run_set_real(run, item, "sample_share", PERCENT * counts[reason] / sum);
         run_set_text(run, item, "meaning", metric_find(stalls->metrics->pdata[reason])->description);
     }
@@ -129,7 +129,7 @@ static void write_sums(const struct stalls *stalls, struct run *run)
         item_id item = tally_item(stalls->tally, i);
         const double *counts = tally_row(stalls->tally, item);
         if (stalls->launches_known)
-            tally_store(run, item, "launches", counts[STALLS_LAUNCHES]);
+            run_set_number(run, item, "launches", counts[STALLS_LAUNCHES]);
         if (item == RUN_TOTALS)
             continue;
         if (g_hash_table_contains(kernels, GSIZE_TO_POINTER(item)) || g_strcmp0(sampling, "serialized") == 0)

@@ -42,20 +42,20 @@ void timeline_store_figures(const struct timeline *timeline, struct run *run, it
 {
     const struct columns *columns = &timeline->columns;
     const double *values = figures + FIGURE_FIRST_COLUMN;
-    tally_store(run, item, "gpu_time_ns", figures[FIGURE_TIME]);
+    run_set_number(run, item, "gpu_time_ns", figures[FIGURE_TIME]);
     if (figures[FIGURE_COPIED])
-        tally_store(run, item, "copied_bytes", figures[FIGURE_COPIED]);
+        run_set_number(run, item, "copied_bytes", figures[FIGURE_COPIED]);
     if (!figures[FIGURE_SAMPLED_TIME])
         return;
     for (size_t i = 0; i < columns->count; i++)
-        tally_store(run, item, columns->all[i].metric,
-                    columns->all[i].adds_up ? rint(values[i]) : values[i] / figures[FIGURE_SAMPLED_TIME]);
+        run_set_number(run, item, columns->all[i].metric,
+                       columns->all[i].adds_up ? rint(values[i]) : values[i] / figures[FIGURE_SAMPLED_TIME]);
 
     int read = columns_find(columns, TIMELINE_DRAM_READ);
     int write = columns_find(columns, TIMELINE_DRAM_WRITE);
     if (read < 0 || write < 0)
         return;
-    tally_store(run, item, "dram_uncertainty_bytes", rint(figures[FIGURE_UNCERTAINTY]));
+    run_set_number(run, item, "dram_uncertainty_bytes", rint(figures[FIGURE_UNCERTAINTY]));
     /* Only an estimate for work much shorter than a sample can exceed the peak. */
     double share = (values[read] + values[write]) / figures[FIGURE_CAPACITY];
     if (isfinite(share))

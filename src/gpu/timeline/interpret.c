@@ -103,14 +103,14 @@ static void write_sums(struct run *run, void *context)
         item_id item = tally_item(timeline->tally, index);
         const double *figures = tally_row(timeline->tally, item);
         if (figures[FIGURE_LAUNCHES])
-            tally_store(run, item, "launches", figures[FIGURE_LAUNCHES]);
+            run_set_number(run, item, "launches", figures[FIGURE_LAUNCHES]);
         timeline_store_figures(timeline, run, item, figures);
         if (figures[FIGURE_UNSAMPLED] && timeline->columns.count)
             run_add_gap(run, item, item == RUN_TOTALS ? (int64_t)figures[FIGURE_UNSAMPLED] : 0,
                         "launches and copies ran while the counters were not being sampled");
     }
     if (timeline->columns.count && !timeline->selective)
-        tally_store(run, RUN_TOTALS, "dram_bytes_between_work", timeline->between_work_bytes);
+        run_set_number(run, RUN_TOTALS, "dram_bytes_between_work", timeline->between_work_bytes);
     if (reading->allocations.peak_bytes)
         run_set_int(run, RUN_TOTALS, "peak_allocated_bytes", (int64_t)reading->allocations.peak_bytes);
 }
