@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all setup demo test test-gpu lint format install dist clean help
+.PHONY: all setup demo test test-gpu bench lint format install dist clean help
 
 all: setup ## build build/bin/memlens
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_FLAGS)
@@ -23,6 +23,9 @@ test: all ## run the tests, as built and again under ASan and UBSan
 
 test-gpu: all ## run the tests that need an NVIDIA GPU; TESTS=WORD picks some
 	MEMLENS_PREFIX=$(abspath $(BUILD)) python3 tests/gpu/run.py $(TESTS)
+
+bench: all ## time everything; PARTS='WORD...' picks some
+	MEMLENS_PREFIX=$(abspath $(BUILD)) python3 -B bench/run.py $(PARTS)
 
 lint: all ## check format and run the linters
 	@scripts/lint $(BUILD)

@@ -1,16 +1,10 @@
-"""The programs that the CPU profilers are timed on, and the means to time them."""
+"""The programs that the CPU profilers are timed on."""
 
-import os
 import shutil
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT / "build"))
-MEMLENS = str(PREFIX / "bin" / "memlens")
+from timing import PROGRAMS
 
 SQL = """
 CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER, b TEXT);
@@ -36,14 +30,6 @@ console.log(m.size);
 """
 
 
-@dataclass
-class Usage:
-    cpu_s: float
-    wall_s: float
-    peak_bytes: int
-    output: bytes
-
-
 def source_text(folder: Path, size: int = 8_000_000) -> str:
     """A file of that many bytes of the system's C headers."""
     text = bytearray()
@@ -58,21 +44,19 @@ def source_text(folder: Path, size: int = 8_000_000) -> str:
 def _present(commands: dict[str, list[str]]) -> dict[str, list[str]]:
     for name, command in commands.items():
         if not shutil.which(command[0]):
-            print(f"{name}: left out, as {command[0]} is not installed", file=sys.stderr)
+            print(f"{name}: skipped, as {command[0]} is not installed", file=sys.stderr)
     return {name: command for name, command in commands.items() if shutil.which(command[0])}
 
 
 def standard(folder: Path) -> dict[str, list[str]]:
     """The six workloads that the probes were tuned on. Their inputs are made in `folder`."""
-    subprocess.run(["cmake", "--build", PREFIX, "-t", "cpu_workloads"], check=True, stdout=subprocess.DEVNULL)
-    built = PREFIX / "bench" / "cpu"
     return _present({
-        "matmul": [str(built / "matmul")],
-        "chase": [str(built / "chase")],
+        "matmul": [str(PROGRAMS / "matmul")],
+        "chase": [str(PROGRAMS / "chase")],
         "gzip": ["gzip", "-6", "-c", source_text(folder)],
         "sqlite": ["sqlite3", ":memory:", SQL],
         "python": [sys.executable, "-I", "-S", "-c", PYTHON],
-        "threads": [str(built / "threads")],
+        "threads": [str(PROGRAMS / "threads")],
     })
 
 
@@ -87,16 +71,3 @@ def others(folder: Path) -> dict[str, list[str]]:
         "awk": ["awk", "{ for (i = 1; i <= NF; i++) n[$i]++ } END { for (w in n) k++; print k }", text, text, text],
         "node": ["node", "-e", NODE],
     })
-
-
-def measure(command: list[str], folder: Path) -> Usage:
-    """Runs the command in `folder`. CPU time includes all its children, and the peak is that of the largest."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss * 1024, output)

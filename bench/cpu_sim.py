@@ -2,38 +2,33 @@
 """Times cpu-sim beside cachegrind (`speed`), or compares its simulated time with measured time (`accuracy`)."""
 
 import argparse
-import json
+import math
 import statistics
-import subprocess
-import tempfile
 from pathlib import Path
 
 import workloads
-from memory import TOOLS, best
-from workloads import MEMLENS
+from cpu_memory import TOOLS, runnable, totals
+from timing import MEMLENS, MIB, best, measure, scratch
 
 SIMULATE = [MEMLENS, "record", "-p", "cpu-sim", "-q", "-f", "-o", "bench.mlens"]
 NATIVE_RUNS = 5
 THREADS = {"threads": 2}
 
 
-def totals(folder: Path) -> dict[str, float]:
-    report = subprocess.check_output([MEMLENS, "report", "bench.mlens", "--format", "json"], cwd=folder)
-    return dict(json.loads(report)["totals"])
-
-
 def speed(commands: dict[str, list[str]], folder: Path, repeat: int) -> None:
-    """CPU time of the whole command."""
-    print(f"{'':10}{'native s':>10}{'cachegrind s':>14}{'caches s':>10}{'timed s':>10}{'speed-up':>10}{'timed MIPS':>12}")
+    """CPU time of the whole command, and the memory that it adds with timing."""
+    has_peer = runnable(["cachegrind"])
+    print(f"{'':10}{'native s':>10}{'cachegrind s':>14}{'caches s':>10}{'timed s':>10}{'speed-up':>10}{'timed MIPS':>12}"
+          f"{'extra MiB':>11}")
     speed_ups, rates = [], []
     for name, command in commands.items():
-        native, cachegrind, caches, timed = (
-            best(tool + command, folder, repeat).cpu_s
-            for tool in ([], TOOLS["cachegrind"], [*SIMULATE, "--no-timing", "--"], [*SIMULATE, "--"]))
-        speed_ups.append(cachegrind / caches)
-        rates.append(totals(folder)["instructions"] / timed / 1e6)
-        print(f"{name:10}{native:10.2f}{cachegrind:14.2f}{caches:10.2f}{timed:10.2f}{speed_ups[-1]:9.2f}x"
-              f"{rates[-1]:12.0f}", flush=True)
+        peer_s = best(TOOLS["cachegrind"] + command, folder, repeat).cpu_s if has_peer else math.nan
+        native, caches, timed = (best(tool + command, folder, repeat)
+                                 for tool in ([], [*SIMULATE, "--no-timing", "--"], [*SIMULATE, "--"]))
+        speed_ups.append(peer_s / caches.cpu_s)
+        rates.append(totals(folder)["instructions"] / timed.cpu_s / 1e6)
+        print(f"{name:10}{native.cpu_s:10.2f}{peer_s:14.2f}{caches.cpu_s:10.2f}{timed.cpu_s:10.2f}{speed_ups[-1]:9.2f}x"
+              f"{rates[-1]:12.0f}{(timed.peak_bytes - native.peak_bytes) / MIB:11.0f}", flush=True)
     print(f"{'geomean':54}{statistics.geometric_mean(speed_ups):9.2f}x{statistics.geometric_mean(rates):12.0f}\n")
 
 
@@ -45,9 +40,9 @@ def accuracy(commands: dict[str, list[str]], folder: Path) -> None:
     print(f"{'':10}{'measured s':>12}{'simulated s':>13}{'error':>8}")
     errors = []
     for name, command in commands.items():
-        runs = [workloads.measure(command, folder) for _ in range(NATIVE_RUNS)]
+        runs = [measure(command, folder) for _ in range(NATIVE_RUNS)]
         measured = min(min(run.wall_s, run.cpu_s / THREADS.get(name, 1)) for run in runs)
-        workloads.measure([*SIMULATE, "--", *command], folder)
+        measure([*SIMULATE, "--", *command], folder)
         simulated = totals(folder)["simulated_time_ns"] / 1e9
         errors.append(simulated / measured - 1)
         print(f"{name:10}{measured:12.3f}{simulated:13.3f}{errors[-1]:+8.0%}", flush=True)
@@ -73,8 +68,7 @@ def main() -> None:
     parser.add_argument("--repeat", type=int, default=1, help="for speed: take the best of this many runs")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(prefix="memlens-bench-") as name:
-        folder = Path(name)
+    with scratch() as folder:
         groups = [workloads.standard(folder)] + ([held_out(folder)] if arguments.what == "accuracy" else [])
         for group in groups:
             chosen = {name: command for name, command in group.items() if name in (arguments.names or group)}

@@ -19,9 +19,16 @@ def record(kind, layout="", *fields, tail=b""):
     return struct.pack("<II", kind, len(payload)) + payload + bytes(-len(payload) % 8)
 
 
+def write(folder, name, *groups, pid=1):
+    """A stream of the records of each group in turn."""
+    with open(folder / f"{name}.{pid}.0.rec", "wb") as out:
+        out.write(b"mlensrec" + struct.pack("<II", pid, 0))
+        for records in groups:
+            out.writelines(records)
+
+
 def stream(folder, *records, pid=1):
-    header = b"mlensrec" + struct.pack("<II", pid, 0)
-    (folder / f"gpu.{pid}.0.rec").write_bytes(header + b"".join(records) + record(END))
+    write(folder, "gpu", records, [record(END)], pid=pid)
 
 
 def kernel(number, name):

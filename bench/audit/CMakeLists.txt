@@ -1,5 +1,0 @@
-if(NVTX_HEADERS)
-  add_executable(audit_speed audit_speed.c)
-  target_link_libraries(audit_speed PRIVATE memlens-audit)
-  set_target_properties(audit_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
-endif()
