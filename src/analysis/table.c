@@ -290,8 +290,11 @@ const struct value *table_next(struct table *table)
 char **table_kinds(struct run *run)
 {
     GPtrArray *kinds = g_ptr_array_new();
-    sqlite3_stmt *query = run_statement(run, "SELECT DISTINCT kind FROM items WHERE kind != 'run' UNION "
-                                             "SELECT 'line' WHERE EXISTS (SELECT 1 FROM sites WHERE line NOT NULL)");
+    /* DISTINCT would read the whole index, where this hops from one kind to the next. */
+    sqlite3_stmt *query = run_statement(
+        run, "WITH RECURSIVE kinds(found) AS (SELECT min(kind) FROM items UNION SELECT (SELECT min(kind) FROM items "
+             "WHERE kind > found) FROM kinds) SELECT found FROM kinds WHERE found != 'run' UNION "
+             "SELECT 'line' WHERE EXISTS (SELECT 1 FROM sites WHERE line NOT NULL)");
     while (run_step(run, query))
         g_ptr_array_add(kinds, g_utf8_make_valid((const char *)sqlite3_column_text(query, 0), -1));
     g_ptr_array_add(kinds, NULL);

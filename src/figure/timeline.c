@@ -57,56 +57,126 @@ static void deal(struct timeline_axis *axis, guint first_lane, guint max_lanes, 
     axis->span_count++;
 }
 
+/* Outer spans go before inner ones. */
+static int by_start(const void *a, const void *b)
+{
+    const struct timeline_span *first = a, *second = b;
+    if (first->start != second->start)
+        return first->start > second->start ? 1 : -1;
+    return (first->stop < second->stop) - (first->stop > second->stop);
+}
+
+/* Most runs have their spans in order already. */
+static void sort_spans(GArray *list)
+{
+    const struct timeline_span *spans = (const struct timeline_span *)list->data;
+    guint sorted = 1;
+    while (sorted < list->len && by_start(&spans[sorted - 1], &spans[sorted]) <= 0)
+        sorted++;
+    if (sorted < list->len)
+        g_array_sort(list, by_start);
+}
+
+/* SQLite takes several times as long to join and sort a million spans as this does. */
+struct loading {
+    struct run *run;
+    struct timeline *timeline;
+    GHashTable *tracks;       /* id -> its spans */
+    GHashTable *parent_names; /* item -> name or NULL */
+    GHashTable *name_numbers;
+    int64_t color_metric; /* 0 if the run has none */
+};
+
+static const char *parent_name(const struct loading *loading, item_id parent)
+{
+    void *name;
+    if (!g_hash_table_lookup_extended(loading->parent_names, GSIZE_TO_POINTER(parent), NULL, &name)) {
+        sqlite3_stmt *query = run_statement(loading->run, "SELECT name FROM items WHERE id = ?");
+        sqlite3_bind_int64(query, 1, parent);
+        name = run_step(loading->run, query) ? (char *)column_text(loading->timeline->texts, query, 0) : NULL;
+        g_hash_table_insert(loading->parent_names, GSIZE_TO_POINTER(parent), name);
+    }
+    return name;
+}
+
 /* The colour that the program gave the span, as "#rrggbb", or else the next one for each new name. */
-static rgb span_color(const char *given, const char *name, GHashTable *name_numbers)
+static rgb span_color(const struct loading *loading, const char *given, const char *name)
 {
     guint64 color;
     if (given && given[0] == '#' && g_ascii_string_to_unsigned(given + 1, 16, 0, 0xffffff, &color, NULL))
         return (rgb)color;
-    if (!g_hash_table_contains(name_numbers, name))
-        g_hash_table_insert(name_numbers, (char *)name, GUINT_TO_POINTER(g_hash_table_size(name_numbers)));
-    return span_palette_color(GPOINTER_TO_UINT(g_hash_table_lookup(name_numbers, name)));
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(loading->name_numbers, name));
+    if (!number) {
+        number = g_hash_table_size(loading->name_numbers) + 1;
+        g_hash_table_insert(loading->name_numbers, (char *)name, GUINT_TO_POINTER(number));
+    }
+    return span_palette_color(number - 1);
 }
 
-static int by_start(const void *a, const void *b)
+static void read_spans(const struct loading *loading)
 {
-    int64_t first = ((const struct timeline_span *)a)->start, second = ((const struct timeline_span *)b)->start;
-    return (first > second) - (first < second);
+    enum { TRACK, START, STOP, ITEM, PARENT, NAME, KIND, COLOR };
+    sqlite3_stmt *query = run_statement(
+        loading->run, "SELECT track, start, stop, id, parent, name, CASE kind WHEN 'launch' THEN ?2 WHEN 'object' "
+                      "THEN ?3 END, iif(?1, (SELECT value FROM item_values WHERE item = id AND metric = ?1), NULL) "
+                      "FROM spans CROSS JOIN items ON id = item");
+    sqlite3_bind_int64(query, 1, loading->color_metric);
+    sqlite3_bind_int(query, 2, SPAN_OF_LAUNCH);
+    sqlite3_bind_int(query, 3, SPAN_OF_OBJECT);
+    while (run_step(loading->run, query)) {
+        struct timeline_span span = {.start = sqlite3_column_int64(query, START),
+                                     .stop = sqlite3_column_int64(query, STOP),
+                                     .item = sqlite3_column_int64(query, ITEM),
+                                     .name = column_text(loading->timeline->texts, query, NAME),
+                                     .kind = sqlite3_column_int(query, KIND)};
+        span.stop = MAX(span.stop, span.start);
+        if (!span.name && !(span.name = parent_name(loading, sqlite3_column_int64(query, PARENT))))
+            span.name = "";
+        const char *given = loading->color_metric ? (const char *)sqlite3_column_text(query, COLOR) : NULL;
+        span.color = span_color(loading, given, span.name);
+
+        void *track = GSIZE_TO_POINTER(sqlite3_column_int64(query, TRACK));
+        GArray *spans = g_hash_table_lookup(loading->tracks, track);
+        if (!spans)
+            g_hash_table_insert(loading->tracks, track, spans = new_span_list());
+        g_array_append_val(spans, span);
+    }
+}
+
+static void add_track(struct timeline_axis *axis, const char *name, GArray *spans)
+{
+    guint first_lane = axis->lanes->len;
+    sort_spans(spans);
+    for (guint i = 0; i < spans->len; i++) {
+        const struct timeline_span *span = &g_array_index(spans, struct timeline_span, i);
+        deal(axis, first_lane, span->kind == SPAN_OF_OBJECT ? MAX_OBJECT_LANES : MAX_LANES, name, span);
+        if (span->kind == SPAN_OF_LAUNCH)
+            g_array_append_vals(axis->launches, span, 1);
+    }
 }
 
 struct timeline *timeline_load(struct run *run)
 {
-    enum { TRACK, TRACK_NAME, AXIS, START, STOP, ITEM, NAME, KIND, COLOR };
     struct timeline *timeline = g_new(struct timeline, 1);
     *timeline = (struct timeline){g_array_new(FALSE, FALSE, sizeof(struct timeline_axis)), g_string_chunk_new(4096)};
-    sqlite3_stmt *query = run_statement(
-        run, "SELECT s.track, coalesce(t.name, ''), coalesce(t.axis, ''), s.start, max(s.stop, s.start), s.item, "
-             "coalesce(i.name, p.name, i.kind, ''), i.kind, v.value FROM spans s "
-             "JOIN tracks t ON t.id = s.track JOIN items i ON i.id = s.item LEFT JOIN items p ON p.id = i.parent "
-             "LEFT JOIN item_values v ON v.item = s.item AND v.metric = (SELECT id FROM metrics WHERE name = 'color') "
-             "ORDER BY s.track, s.start, s.stop DESC");
+    g_autoptr(GHashTable) tracks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GHashTable) parent_names = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) name_numbers = g_hash_table_new(NULL, NULL);
-    struct timeline_axis *axis = NULL;
-    const char *track_name = NULL;
-    int64_t track = 0;
-    guint first_lane = 0;
+    int64_t color_metric = run_metric(run, "color") ? run_metric_id(run, "color") : 0;
+    read_spans(&(struct loading){run, timeline, tracks, parent_names, name_numbers, color_metric});
+
+    sqlite3_stmt *query =
+        run_statement(run, "SELECT id, coalesce(name, ''), coalesce(axis, '') FROM tracks ORDER BY id");
     while (run_step(run, query)) {
-        if (!axis || track != sqlite3_column_int64(query, TRACK)) {
-            track = sqlite3_column_int64(query, TRACK);
-            track_name = column_text(timeline->texts, query, TRACK_NAME);
-            axis = axis_for(timeline, column_text(timeline->texts, query, AXIS));
-            first_lane = axis->lanes->len;
-        }
-        struct timeline_span span = {sqlite3_column_int64(query, START), sqlite3_column_int64(query, STOP),
-                                     sqlite3_column_int64(query, ITEM), column_text(timeline->texts, query, NAME)};
-        span.color = span_color((const char *)sqlite3_column_text(query, COLOR), span.name, name_numbers);
-        const char *kind = (const char *)sqlite3_column_text(query, KIND);
-        deal(axis, first_lane, g_strcmp0(kind, "object") == 0 ? MAX_OBJECT_LANES : MAX_LANES, track_name, &span);
-        if (g_strcmp0(kind, "launch") == 0)
-            g_array_append_val(axis->launches, span);
+        void *track = GSIZE_TO_POINTER(sqlite3_column_int64(query, 0));
+        GArray *spans = g_hash_table_lookup(tracks, track);
+        if (spans)
+            add_track(axis_for(timeline, column_text(timeline->texts, query, 2)),
+                      column_text(timeline->texts, query, 1), spans);
+        g_hash_table_remove(tracks, track);
     }
     for (guint i = 0; i < timeline->axes->len; i++)
-        g_array_sort(g_array_index(timeline->axes, struct timeline_axis, i).launches, by_start);
+        sort_spans(g_array_index(timeline->axes, struct timeline_axis, i).launches);
     return timeline;
 }
 

@@ -12,6 +12,7 @@ struct timeline_span {
     item_id item;
     const char *name;
     rgb color;
+    enum { SPAN_OF_OTHER, SPAN_OF_LAUNCH, SPAN_OF_OBJECT } kind;
 };
 
 struct lane {
