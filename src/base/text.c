@@ -29,6 +29,19 @@ char *text_printable(const char *text)
     return g_string_free(out, FALSE);
 }
 
+char *text_shell_word(const char *text)
+{
+    if (*text && !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_@%+=:,./-")])
+        return g_strdup(text);
+    g_autofree char *printable = text_printable(text);
+    if (strcmp(printable, text) == 0)
+        return g_shell_quote(text);
+    g_autofree char *escaped = g_strescape(text, NULL);
+    g_autoptr(GString) inside = g_string_new(escaped);
+    g_string_replace(inside, "'", "\\'", 0);
+    return g_strconcat("$'", inside->str, "'", NULL);
+}
+
 static char *scaled(double amount, double step, const char *const *units)
 {
     size_t unit = 0;

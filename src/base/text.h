@@ -10,6 +10,9 @@ void text_message(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Valid UTF-8 with no control characters, so that a name from a run file cannot drive the terminal. */
 char *text_printable(const char *text);
 
+/* The text as one word of a shell's command, quoted if it has to be. Whatever is not printable is escaped. */
+char *text_shell_word(const char *text);
+
 /* "1.50 MiB" */
 char *text_bytes(double bytes);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/draft.h"
 #include "base/text.h"
 #include "cli/verb.h"
 #include "export/export.h"
@@ -59,19 +60,9 @@ static bool write_to(const char *path, export_writer *write, struct run *run, co
         return write(stdout, run, request, err);
     if (is_run_file(path))
         return error_set(err, "%s is a run file; choose another name for the export", path);
-    /* A device or pipe is written as it is, and a file appears only once it is whole. */
-    bool is_direct = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
-                     (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR));
-    g_autofree char *draft = g_strdup_printf("%s.%08x.tmp", path, g_random_int());
-    FILE *out = is_direct ? fopen(path, "we") : fopen(draft, "wxe");
-    if (!out)
-        return error_set(err, "%s: %m", path);
-    bool ok = write(out, run, request, err);
-    bool is_written = !ferror(out);
-    is_written &= fclose(out) == 0;
-    ok = ok && ((is_written && (is_direct || rename(draft, path) == 0)) || error_set(err, "%s: %m", path));
-    if (!ok && !is_direct)
-        remove(draft);
+    struct draft *draft = draft_open_output(path, err);
+    bool ok = draft && write(draft_stream(draft), run, request, err) && draft_commit(draft, err);
+    draft_close(draft);
     return ok;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/text.h"
 #include "cli/verb.h"
 #include "figure/favourites.h"
@@ -197,10 +198,7 @@ static bool draw(struct session *session, json_t *options, const struct output_f
     scene_free(scene);
     for (guint i = 0; ok && i < session->datasets->len; i++)
         gaps_print(((struct dataset *)g_ptr_array_index(session->datasets, i))->run);
-    g_autoptr(GError) problem = NULL;
-    return ok &&
-           (g_file_set_contents(options_text(options, "output", ""), (const char *)bytes->data, bytes->len, &problem) ||
-            error_set(err, "%s", problem->message));
+    return ok && draft_save(options_text(options, "output", ""), bytes->data, bytes->len, err);
 }
 
 static bool is_an_input(const char *output, char **inputs)

@@ -38,7 +38,8 @@ struct cpu_control {
 
     /* All processes change these, atomically. */
     uint64_t skip_left, limit_left;
-    uint64_t images; /* how many there should be logs of */
+    uint64_t images;       /* how many there should be logs of */
+    uint64_t ended_images; /* of those, how many have saved for the last time */
 
     _Alignas(64) uint8_t settings[];
 };

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-static volatile sig_atomic_t child_pid;
+static volatile sig_atomic_t child_pid, leads_session;
 
 char *child_find_program(const char *name, int *status, struct error *err)
 {
@@ -33,11 +33,12 @@ char *child_find_program(const char *name, int *status, struct error *err)
     return NULL;
 }
 
-/* The terminal signals the whole process group, so the program already has what the kernel sent us. */
+/* The terminal signals the whole process group, so the program already has what the kernel sent us. The exception is a
+ * hangup, which goes to the session's leader alone. */
 static void pass_on(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    if (info->si_code != SI_KERNEL && info->si_pid != child_pid)
+    if (info->si_code == SI_KERNEL ? signal == SIGHUP && leads_session : info->si_pid != child_pid)
         kill(child_pid, signal);
     errno = saved_errno;
 }
@@ -94,6 +95,7 @@ bool child_run(struct recording *recording, struct child_result *result, struct 
     }
 
     child_pid = pid;
+    leads_session = getsid(0) == getpid();
     struct sigaction before[G_N_ELEMENTS(passed_on)];
     for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
         sigaction(passed_on[i], &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},

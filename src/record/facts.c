@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 /* A run file gets shared, and environments hold secrets: only these variables are noted. */
 static const char *const allowed_variables[] = {"CUDA_VISIBLE_DEVICES", "CUDA_MODULE_LOADING", "OMP_NUM_THREADS",
                                                 "SLURM_JOB_ID"};
@@ -28,8 +30,7 @@ static void note_command(struct recording *recording, char **argv)
 {
     g_autoptr(GString) command = g_string_new(NULL);
     for (; *argv; argv++) {
-        bool plain = g_regex_match_simple("^[A-Za-z0-9_@%+=:,./-]+$", *argv, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
-        g_autofree char *word = plain ? g_strdup(*argv) : g_shell_quote(*argv);
+        g_autofree char *word = text_shell_word(*argv);
         g_string_append_printf(command, "%s%s", command->len ? " " : "", word);
     }
     recording_set_fact(recording, "command", "%s", command->str);

@@ -17,11 +17,12 @@ struct recording {
     struct nvtx_ranges *ranges; /* only in `interpret`: see record/ranges.h */
 
     /* The rest is set only while recording, not when `import` takes records that were left behind. */
-    char *program;      /* the file to execute, found on PATH; `prepare` may replace it */
-    char **argv;        /* owned, for g_strfreev; `prepare` may replace it */
-    char **environment; /* likewise: change it with g_environ_setenv */
-    bool native;        /* this is the second, unprobed run of --time */
-    void *state;        /* the profiler's own */
+    const char *entrance; /* `folder` as the program is to name it: see workplace.h */
+    char *program;        /* the file to execute, found on PATH; `prepare` may replace it */
+    char **argv;          /* owned, for g_strfreev; `prepare` may replace it */
+    char **environment;   /* likewise: change it with g_environ_setenv */
+    bool native;          /* this is the second, unprobed run of --time */
+    void *state;          /* the profiler's own */
 };
 
 struct profiler {

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,11 +11,12 @@
 #include "record/facts.h"
 #include "record/injector.h"
 #include "record/recording.h"
+#include "record/workplace.h"
 
 const struct option_spec record_options[] = {
     {"profiler", 'p', "NAME", "the profiler; by default gpu-memory for a CUDA program, else cpu-memory"},
     {"output", 'o', "RUN", "the run file, PROGRAM.mlens by default; %h is the host, %r the rank, %p memlens's pid"},
-    {"force", 'f', NULL, "replace the run file if it exists"},
+    {"force", 'f', NULL, "replace the run file, and records left beside it"},
     {"time", 0, NULL, "run the program again without probes, for native times and rates"},
     {"range", 0, "NAME", "record only inside NVTX ranges of this name, which may hold * or start with DOMAIN@"},
     {"embed-source", 0, NULL, "store the text of source files in the run"},
@@ -24,51 +24,6 @@ const struct option_spec record_options[] = {
     {"quiet", 'q', NULL, "print no summary"},
     {0},
 };
-
-static char *expand_name(const char *pattern)
-{
-    GString *name = g_string_new(NULL);
-    for (const char *at = pattern; *at; at++) {
-        if (*at != '%' || !at[1] || !strchr("hrp%", at[1]))
-            g_string_append_c(name, *at);
-        else if (*++at == 'h')
-            g_string_append(name, g_get_host_name());
-        else if (*at == 'r')
-            g_string_append(name, facts_rank() ? facts_rank() : "0");
-        else if (*at == 'p')
-            g_string_append_printf(name, "%d", getpid());
-        else
-            g_string_append_c(name, '%');
-    }
-    return g_string_free(name, FALSE);
-}
-
-static bool create_folder_for(struct recording *recording, const char *path, struct error *err)
-{
-    g_autofree char *folder = g_strconcat(path, RECORDING_SUFFIX, NULL);
-    return recording_create(recording, folder, err);
-}
-
-/* Chooses the run file's name and makes the records folder beside it. With no -o, the first free name is taken. */
-static char *claim_name(struct recording *recording, const char *program, struct error *err)
-{
-    const char *pattern = options_text(recording->options, "output", NULL);
-    if (pattern) {
-        g_autofree char *path = expand_name(pattern);
-        return create_folder_for(recording, path, err) ? g_steal_pointer(&path) : NULL;
-    }
-    g_autofree char *stem = g_path_get_basename(program);
-    for (unsigned n = 0;; n++) {
-        g_autofree char *path = n ? g_strdup_printf("%s.%u.mlens", stem, n) : g_strdup_printf("%s.mlens", stem);
-        g_autofree char *folder = g_strconcat(path, RECORDING_SUFFIX, NULL);
-        if (access(path, F_OK) == 0 && !options_given(recording->options, "force"))
-            continue;
-        if (create_folder_for(recording, path, err))
-            return g_steal_pointer(&path);
-        if (access(folder, F_OK) != 0)
-            return NULL;
-    }
-}
 
 /* Runs the program under the profiler, as many times as it asks. Each run reads a seekable stdin from `input_start`. */
 static bool run_program(struct recording *recording, const char *program, char **argv, off_t input_start,
@@ -81,7 +36,7 @@ static bool run_program(struct recording *recording, const char *program, char *
         g_strfreev(recording->environment);
         recording->program = g_strdup(program);
         recording->argv = g_strdupv(argv);
-        recording->environment = g_environ_setenv(g_get_environ(), RECORDS_FOLDER_VARIABLE, recording->folder, TRUE);
+        recording->environment = g_environ_setenv(g_get_environ(), RECORDS_FOLDER_VARIABLE, recording->entrance, TRUE);
         if (input_start >= 0)
             lseek(STDIN_FILENO, input_start, SEEK_SET);
 
@@ -114,9 +69,11 @@ static void time_natively(struct recording *recording, const char *program, char
 static bool collect(struct recording *recording, const char *program, char **argv, int *status, struct error *err)
 {
     off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    struct child_result result;
+    struct child_result result = {.status = EXIT_OWN_FAILURE};
     facts_collect(recording, argv);
-    bool ran = run_program(recording, program, argv, input_start, &result, err);
+    /* The manifest comes first, so that whatever a kill leaves is known for records. */
+    bool ran =
+        recording_save_manifest(recording, err) && run_program(recording, program, argv, input_start, &result, err);
     *status = result.status;
     if (!ran)
         return false;
@@ -136,22 +93,18 @@ static bool collect(struct recording *recording, const char *program, char **arg
 
 static struct run *write_run(const struct recording *recording, const char *path, struct error *err)
 {
-    signal(SIGXFSZ, SIG_IGN);
     struct run *run = run_create(path, options_given(recording->options, "force"), err);
     if (run && recording_interpret(recording, run, err) && run_commit(run, err))
         return run;
     run_close(run);
     struct error cause = *err;
-    error_format(err, "%s. The raw records are kept: `memlens import` reads %s", cause.text, recording->folder);
+    g_autofree char *word = text_shell_word(recording->folder);
+    if (recording_recognizes(recording->folder))
+        error_format(err, "%s. The raw records are kept, and `memlens import %s` reads them", cause.text, word);
+    else
+        error_format(err, "%s was deleted while the program ran; with -o, record where it will be left alone",
+                     recording->folder);
     return NULL;
-}
-
-/* Finds out before the program runs, not after, that the run file cannot be made. */
-static bool can_create(const struct recording *recording, const char *path, struct error *err)
-{
-    struct run *trial = run_create(path, options_given(recording->options, "force"), err);
-    run_close(trial);
-    return trial != NULL;
 }
 
 struct run *record_program(const struct profiler *profiler, json_t *options, char **argv, int *status,
@@ -166,19 +119,22 @@ struct run *record_program(const struct profiler *profiler, json_t *options, cha
         return NULL;
     }
 
-    struct recording recording = {.profiler = profiler, .options = json_incref(options), .facts = json_object()};
-    struct run *run = NULL;
-    g_autofree char *path = claim_name(&recording, program, err);
-    if (path) {
-        bool collected = can_create(&recording, path, err) && collect(&recording, program, argv, status, err);
-        run = collected ? write_run(&recording, path, err) : NULL;
-        if (!collected || (run && !options_given(options, "keep-records")))
-            recording_remove_folder(&recording);
-        if (!run && *status == 0)
-            *status = EXIT_OWN_FAILURE;
-    }
+    struct workplace place;
+    if (!workplace_open(&place, options, program, err))
+        return NULL;
+    struct recording recording = {.profiler = profiler,
+                                  .folder = g_strdup(place.folder),
+                                  .options = json_incref(options),
+                                  .facts = json_object(),
+                                  .entrance = place.entrance};
+    bool collected = collect(&recording, program, argv, status, err);
+    workplace_shut_entrance(&place);
+    struct run *run = collected ? write_run(&recording, place.run, err) : NULL;
+    if (!run && *status == 0)
+        *status = EXIT_OWN_FAILURE;
     if (recording.state && profiler->release)
         profiler->release(&recording);
     recording_clear(&recording);
+    workplace_close(&place, collected && (!run || options_given(options, "keep-records")));
     return run;
 }

@@ -1,14 +1,11 @@
 #include "record/recording.h"
 
-#include <errno.h>
-#include <ftw.h>
 #include <glib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/draft.h"
+#include "base/folder.h"
 #include "record/ranges.h"
-
-#define MANIFEST_NAME "manifest.json"
 
 /* Raw records are not kept for the long term: only the memlens whose layout they have reads them. */
 #define RECORDS_LAYOUT 1
@@ -34,39 +31,43 @@ int64_t recording_number(const struct recording *recording, const char *key)
     return text ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
-bool recording_create(struct recording *recording, const char *folder, struct error *err)
+/* An option's value may be a path, which need not be UTF-8. */
+static json_t *valid_options(json_t *options)
 {
-    if (mkdir(folder, 0700) != 0) {
-        if (errno == EEXIST)
-            return error_set(err,
-                             "%s exists: another recording is under way, or one was cut short; `memlens import` reads "
-                             "what it left, and then you can delete it",
-                             folder);
-        return error_set(err, "%s: cannot create it: %m", folder);
+    json_t *valid = json_deep_copy(options), *values;
+    const char *name;
+    json_object_foreach (valid, name, values) {
+        for (size_t i = 0; i < json_array_size(values); i++) {
+            g_autofree char *text = g_utf8_make_valid(options_at(valid, name, i), -1);
+            json_string_set(json_array_get(values, i), text);
+        }
     }
-    recording->folder = g_canonicalize_filename(folder, NULL);
-    return true;
+    return valid;
 }
 
 bool recording_save_manifest(const struct recording *recording, struct error *err)
 {
-    json_auto_t *manifest = json_pack("{si ss sO sO}", "layout", RECORDS_LAYOUT, "profiler", recording->profiler->name,
-                                      "options", recording->options, "facts", recording->facts);
+    json_auto_t *manifest = json_pack("{si ss so sO}", "layout", RECORDS_LAYOUT, "profiler", recording->profiler->name,
+                                      "options", valid_options(recording->options), "facts", recording->facts);
     g_autofree char *text = json_dumps(manifest, JSON_INDENT(1));
-    if (!text)
-        return error_set(err, "an option's value is not valid UTF-8");
+    g_autofree char *path = g_build_filename(recording->folder, RECORDING_MANIFEST, NULL);
+    return draft_save(path, text, strlen(text), err);
+}
 
-    g_autofree char *path = g_build_filename(recording->folder, MANIFEST_NAME, NULL);
-    g_autofree char *draft = g_strconcat(path, ".new", NULL);
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_set_contents_full(draft, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, &failure))
-        return error_set(err, "%s", failure->message);
-    return rename(draft, path) == 0 || error_set(err, "%s: %m", path);
+static bool holds_only_options(json_t *options)
+{
+    const char *name;
+    json_t *values;
+    json_object_foreach (options, name, values)
+        for (size_t i = 0; i < json_array_size(values); i++)
+            if (!options_at(options, name, i))
+                return false;
+    return true;
 }
 
 bool recording_recognizes(const char *folder)
 {
-    g_autofree char *path = g_build_filename(folder, MANIFEST_NAME, NULL);
+    g_autofree char *path = g_build_filename(folder, RECORDING_MANIFEST, NULL);
     json_auto_t *manifest = json_load_file(path, 0, NULL);
     return json_object_get(manifest, "layout") && json_object_get(manifest, "profiler");
 }
@@ -74,8 +75,8 @@ bool recording_recognizes(const char *folder)
 bool recording_load(struct recording *recording, const char *folder, const struct profiler *const *profilers,
                     struct error *err)
 {
-    *recording = (struct recording){.folder = g_canonicalize_filename(folder, NULL)};
-    g_autofree char *path = g_build_filename(folder, MANIFEST_NAME, NULL);
+    *recording = (struct recording){.folder = folder_absolute(folder)};
+    g_autofree char *path = g_build_filename(folder, RECORDING_MANIFEST, NULL);
     json_error_t failure;
     json_auto_t *manifest = json_load_file(path, 0, &failure);
     if (!manifest)
@@ -85,6 +86,8 @@ bool recording_load(struct recording *recording, const char *folder, const struc
     if (json_unpack_ex(manifest, &failure, 0, "{si ss sO sO}", "layout", &layout, "profiler", &name, "options",
                        &recording->options, "facts", &recording->facts) != 0)
         return error_set(err, "%s: %s", path, failure.text);
+    if (!holds_only_options(recording->options))
+        return error_set(err, "%s: an option's value is not text", path);
     if (layout != RECORDS_LAYOUT)
         return error_set(err, "%s: another version of memlens wrote these records; import them with that one", folder);
 
@@ -117,18 +120,6 @@ bool recording_interpret(const struct recording *recording, struct run *run, str
     bool ok = with_ranges.ranges && recording->profiler->interpret(&with_ranges, run, err) && run_ok(run, err);
     nvtx_ranges_free(with_ranges.ranges);
     return ok;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    remove(path);
-    return 0;
-}
-
-void recording_remove_folder(const struct recording *recording)
-{
-    enum { OPEN_FOLDERS = 8 };
-    nftw(recording->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 void recording_clear(struct recording *recording)

@@ -3,10 +3,7 @@
 
 #include "record/profiler.h"
 
-#define RECORDING_SUFFIX ".records"
-
-/* Makes the folder, which must not exist: it is also what keeps two recordings from sharing a name. */
-bool recording_create(struct recording *recording, const char *folder, struct error *err);
+#define RECORDING_MANIFEST "manifest.json"
 
 bool recording_save_manifest(const struct recording *recording, struct error *err);
 
@@ -20,5 +17,4 @@ bool recording_load(struct recording *recording, const char *folder, const struc
 /* Fills a new run with the recording's facts and what its profiler makes of the records. */
 bool recording_interpret(const struct recording *recording, struct run *run, struct error *err);
 
-void recording_remove_folder(const struct recording *recording);
 void recording_clear(struct recording *recording);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/folder.h"
+
 enum { RESIDENT_BYTES = 8 << 20 };
 
 struct records_reader {
@@ -16,20 +18,15 @@ struct records_reader {
     bool rewound;
 };
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *records_list(const char *folder, const char *stream)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *prefix = g_strconcat(stream, ".", NULL);
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));)
-        if (g_str_has_prefix(name, prefix) && g_str_has_suffix(name, RECORDS_SUFFIX))
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-    g_ptr_array_sort(paths, compare_paths);
+    struct error ignored;
+    g_autoptr(GPtrArray) names = folder_list(folder, &ignored);
+    for (guint i = 0; names && i < names->len; i++)
+        if (g_str_has_prefix(names->pdata[i], prefix) && g_str_has_suffix(names->pdata[i], RECORDS_SUFFIX))
+            g_ptr_array_add(paths, g_build_filename(folder, names->pdata[i], NULL));
     return paths;
 }
 
@@ -52,8 +49,16 @@ struct records_reader *records_reader_open(const char *path, struct run *run, st
     };
 
     const struct records_header *header = (const void *)reader->bytes;
-    if (reader->size < sizeof *header || memcmp(header->magic, RECORDS_MAGIC, sizeof header->magic) != 0) {
-        records_reader_reject(reader, "it has no header, as when the disk was full from the start");
+    if (reader->size < sizeof *header || !header->magic[0]) {
+        run_add_gap(run, RUN_TOTALS, 0,
+                    "%s is empty: its process was just starting when it was killed or the recording ended, or found "
+                    "no room on the disk",
+                    reader->name);
+        reader->size = 0;
+        return reader;
+    }
+    if (memcmp(header->magic, RECORDS_MAGIC, sizeof header->magic) != 0) {
+        records_reader_reject(reader, "it is not a file of records");
         return reader;
     }
     reader->pid = header->pid;

@@ -2,9 +2,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+#include "base/folder.h"
+#include "run/journal.h"
 #include "run/run_internal.h"
 
 #define APPLICATION_ID 0x6d6c6e73 /* "mlns" */
@@ -42,7 +44,15 @@ void run_fail(struct run *run, const char *format, ...)
 
 static void fail_in_sqlite(struct run *run)
 {
-    run_fail(run, "%s", sqlite3_errmsg(run->db));
+    int code = sqlite3_extended_errcode(run->db), cause = sqlite3_system_errno(run->db);
+    if (code == SQLITE_READONLY_ROLLBACK)
+        run_fail(run, "an update of it was interrupted; open it once as a user who may write to it and its folder");
+    else if (sqlite3_errcode(run->db) == SQLITE_IOERR && (cause || errno == EFBIG))
+        run_fail(run, "%s", g_strerror(cause ? cause : errno));
+    else if (sqlite3_errcode(run->db) == SQLITE_CORRUPT)
+        run_fail(run, "the file is cut or damaged");
+    else
+        run_fail(run, "%s", sqlite3_errmsg(run->db));
 }
 
 bool run_ok(const struct run *run, struct error *err)
@@ -62,7 +72,7 @@ static void execute(struct run *run, const char *sql)
 static void connect_to(struct run *run, const char *path, int flags)
 {
     /* An absolute path is never taken for a "file:" URI or for ":memory:". */
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *absolute = folder_absolute(path);
     if (run->failed)
         return;
     if (sqlite3_open_v2(absolute, &run->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
@@ -87,34 +97,16 @@ static struct run *unless_failed(struct run *run, struct error *err)
     return NULL;
 }
 
-static void fail_as_existing(struct run *run)
-{
-    run_fail(run, "already exists; choose another name with -o, or replace it with --force");
-}
-
 struct run *run_create(const char *path, bool overwrite, struct error *err)
 {
+    struct draft *draft = draft_open(path, overwrite, err);
+    if (!draft)
+        return NULL;
     struct run *run = run_new(path);
-    run->overwrite = overwrite;
-    struct stat existing;
-    if (stat(path, &existing) == 0) {
-        if (!S_ISREG(existing.st_mode))
-            run_fail(run, "is not a regular file");
-        else if (!overwrite)
-            fail_as_existing(run);
-    }
-
-    g_autofree char *temporary = g_strconcat(path, ".XXXXXX.tmp", NULL);
-    int fd = g_mkstemp_full(temporary, O_RDWR, 0666);
-    if (fd < 0) {
-        run_fail(run, "cannot create it: %s", g_strerror(errno));
-        return unless_failed(run, err);
-    }
-    close(fd);
-    run->temporary_path = g_steal_pointer(&temporary);
+    run->draft = draft;
 
     /* Until it has its name nobody reads the file, and a failure deletes it, so it needs no journal. */
-    connect_to(run, run->temporary_path, SQLITE_OPEN_READWRITE);
+    connect_to(run, draft_path(draft), SQLITE_OPEN_READWRITE);
     execute(run, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; BEGIN");
     execute(run, "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID));
     execute(run, "PRAGMA user_version = " G_STRINGIFY(RUN_FORMAT_VERSION));
@@ -127,22 +119,15 @@ struct run *run_create(const char *path, bool overwrite, struct error *err)
 
 static void take_name(struct run *run)
 {
-    const char *from = run->temporary_path;
-    int result = renameat2(AT_FDCWD, from, AT_FDCWD, run->path, run->overwrite ? 0 : RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL && (result = link(from, run->path)) == 0) /* NFS has no RENAME_NOREPLACE */
-        unlink(from);
-    if (result == 0)
-        g_clear_pointer(&run->temporary_path, g_free);
-    else if (errno == EEXIST)
-        fail_as_existing(run);
-    else
-        run_fail(run, "cannot create it: %s", g_strerror(errno));
+    journal_discard(run->path);
+    run->failed = !draft_commit(run->draft, &run->failure);
+    g_clear_pointer(&run->draft, draft_close);
 }
 
 bool run_commit(struct run *run, struct error *err)
 {
     execute(run, "COMMIT");
-    if (run->temporary_path && !run->failed) {
+    if (run->draft && !run->failed) {
         disconnect(run);
         take_name(run);
         connect_to(run, run->path, SQLITE_OPEN_READWRITE);
@@ -179,12 +164,24 @@ void run_distrust_database(sqlite3 *db)
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_drop_modules(db, NULL);
+}
+
+/* A generated column is the one way left to have a small file yield any amount of data. */
+static void check_columns(struct run *run)
+{
+    sqlite3_stmt *query = run_statement(run, "SELECT t.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c "
+                                             "WHERE t.type = 'table' AND t.rootpage AND c.hidden");
+    if (run_step(run, query))
+        run_fail(run, "the table %s has a generated column, which no run file has", sqlite3_column_text(query, 0));
+    sqlite3_reset(query);
 }
 
 static struct run *open_existing(const char *path, int flags)
 {
     struct run *run = run_new(path);
     check_header(run);
+    run->failed = run->failed || !journal_roll_back(path, &run->failure);
     connect_to(run, path, flags);
     if (run->failed)
         return run;
@@ -198,6 +195,7 @@ static struct run *open_existing(const char *path, int flags)
     if (version > RUN_FORMAT_VERSION)
         run_fail(run, "has format version %d, and this memlens reads up to %d; upgrade memlens", version,
                  RUN_FORMAT_VERSION);
+    check_columns(run);
     execute(run, run_values_own_view);
     return run;
 }
@@ -219,12 +217,10 @@ void run_close(struct run *run)
     if (!run)
         return;
     disconnect(run);
-    if (run->temporary_path)
-        unlink(run->temporary_path);
+    draft_close(run->draft);
     g_hash_table_unref(run->statements);
     g_hash_table_unref(run->metrics_by_id);
     g_hash_table_unref(run->metrics_by_name);
-    g_free(run->temporary_path);
     g_free(run->path);
     g_free(run);
 }

@@ -17,8 +17,7 @@ enum { RUN_OPEN_ROWS = 4 };
 struct run {
     sqlite3 *db;
     char *path;
-    char *temporary_path; /* until the first commit */
-    bool overwrite;
+    struct draft *draft; /* until the first commit */
     bool embed_sources;
     bool failed;
     struct error failure;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/folder.h"
 #include "figure/favourites.h"
 
 #define RECENT_FILE "recent.json"
@@ -42,27 +43,6 @@ char *access_resolve(const GPtrArray *roots, const char *path, struct error *err
     return NULL;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-GPtrArray *access_list(const char *folder, struct error *err)
-{
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, &problem);
-    if (!dir) {
-        error_format(err, "%s", problem->message);
-        return NULL;
-    }
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(dir));)
-        if (name[0] != '.')
-            g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_name);
-    return names;
-}
-
 /* A name that is not UTF-8 cannot travel in JSON, and is left out. */
 static void add_entry(json_t *entries, const char *name, const char *path)
 {
@@ -79,7 +59,7 @@ json_t *access_browse(const GPtrArray *roots, const char *path, struct error *er
         return json_pack("{ss sO}", "path", "", "entries", entries);
     }
     g_autofree char *folder = access_resolve(roots, *path ? path : g_ptr_array_index(roots, 0), err);
-    g_autoptr(GPtrArray) names = folder ? access_list(folder, err) : NULL;
+    g_autoptr(GPtrArray) names = folder ? folder_list(folder, err) : NULL;
     if (!names)
         return NULL;
     for (guint i = 0; i < MIN(names->len, MAX_LISTED); i++) {

@@ -15,9 +15,6 @@ char *access_resolve(const GPtrArray *roots, const char *path, struct error *err
 /* A directory's entries; for "" the one root's, or the list of several roots. */
 json_t *access_browse(const GPtrArray *roots, const char *path, struct error *err);
 
-/* The names in a directory, in natural order and without the hidden ones. */
-GPtrArray *access_list(const char *folder, struct error *err);
-
 /* The recently opened paths, latest first. A list that cannot be kept is no reason to stop, so these do not fail. */
 json_t *recent_list(void);
 void recent_add(const char *path);

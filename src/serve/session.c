@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "formats/import.h"
 #include "formats/importer.h"
 #include "serve/access.h"
@@ -35,24 +36,13 @@ struct session *session_new(void)
     return session;
 }
 
-/* The folder holds only files, among them whatever a cancelled import left. */
-static void remove_scratch_folder(const char *folder)
-{
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_unlink(path);
-    }
-    g_rmdir(folder);
-}
-
 void session_free(struct session *session)
 {
     g_ptr_array_unref(session->runs);
     g_ptr_array_unref(session->datasets);
     g_ptr_array_unref(session->roots);
     if (session->scratch_folder)
-        remove_scratch_folder(session->scratch_folder);
+        folder_remove(session->scratch_folder);
     g_free(session->scratch_folder);
     g_free(session);
 }
@@ -151,7 +141,7 @@ static char **only(const char *path)
 /* A directory stands for the run files in it, and for one import of all else if it has none or holds a simulation. */
 static bool add_directory(struct session *session, const char *folder, struct error *err)
 {
-    g_autoptr(GPtrArray) names = access_list(folder, err);
+    g_autoptr(GPtrArray) names = folder_list(folder, err);
     if (!names)
         return false;
     g_autoptr(GPtrArray) run_files = g_ptr_array_new_with_free_func(g_free);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/draft.h"
 #include "base/text.h"
 #include "sim/model/consumer.h"
 #include "sim/presets.h"
@@ -148,10 +149,19 @@ bool sim_plan_save(const struct sim_plan *plan, struct recording *recording, str
     for (size_t i = 0; i < plan->configs->len; i++) {
         g_autofree char *path = saved_path(recording, i);
         const char *text = ((const struct sim_config *)plan->configs->pdata[i])->text;
-        if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL))
-            return error_set(err, "%s: %m", path);
+        if (!draft_save(path, text, strlen(text), err))
+            return false;
     }
     return true;
+}
+
+/* Imported records must not name places to write to. */
+static void keep_traces_here(struct sim_config *config)
+{
+    for (char **file = config->trace_files; file < config->trace_files + SIM_LEVEL_COUNT; file++) {
+        g_autofree char *named = *file;
+        *file = named ? g_path_get_basename(named) : NULL;
+    }
 }
 
 bool sim_plan_restore(struct sim_plan *plan, const struct recording *recording, struct error *err)
@@ -164,6 +174,8 @@ bool sim_plan_restore(struct sim_plan *plan, const struct recording *recording, 
         struct sim_config *config = sim_config_load(path, NULL, err);
         if (!config)
             return false;
+        if (!recording->program)
+            keep_traces_here(config);
         g_free(config->name);
         config->name = g_strdup(json_string_value(json_object_get(recording->facts, key)) ?: key);
         g_ptr_array_add(plan->configs, config);

@@ -73,5 +73,6 @@ const struct profiler cpu_sim_profiler = {
     .offers_time = true,
     .check = cpu_check,
     .prepare = prepare,
+    .detach = cpu_await_processes,
     .interpret = interpret,
 };

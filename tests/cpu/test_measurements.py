@@ -183,7 +183,7 @@ class Windows(CpuCase):
     def test_a_limit_covers_all_threads_and_processes(self):
         self.record("sh", "-c", f"{PROGRAMS / 'openmp'}; true", options=["--skip", 10000, "--limit", 5000000])
         # Each of the four threads and the shell may end with an unused share of the limit.
-        self.assertIn(self.totals()["instructions"], range(5000000 - 5 * 65536, 5000000 + 1))
+        self.assertIn(self.totals()["instructions"], range(5000000 - 5 * 5000, 5000000 + 1))
 
 
 class Reuse(CpuCase):

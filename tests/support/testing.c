@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/install.h"
-#include "record/recording.h"
 
 static char *folder;
 static pid_t owner;
@@ -12,7 +12,7 @@ static pid_t owner;
 static void remove_folder(void)
 {
     if (getpid() == owner)
-        recording_remove_folder(&(struct recording){.folder = folder});
+        folder_remove(folder);
 }
 
 const char *testing_path(const char *name)

@@ -32,11 +32,10 @@ static void log_entry(struct counter_sampler *sampler, struct counter_entry entr
         fflush(sampler->log);
 }
 
-/* The semaphore's deadline is on the wall clock, which may jump, so it is worked out anew for each wait. */
-static bool await_request(struct counter_gate *gate, int64_t wait_ns)
+static bool await_request(struct counter_gate *gate, int64_t until_ns)
 {
-    int64_t until_ns = g_get_real_time() * 1000 + wait_ns;
-    return sem_timedwait(&gate->asked, &(struct timespec){until_ns / NS_PER_S, until_ns % NS_PER_S}) == 0;
+    struct timespec deadline = {until_ns / NS_PER_S, until_ns % NS_PER_S};
+    return sem_clockwait(&gate->asked, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 static void *sample(void *data)
@@ -50,7 +49,7 @@ static void *sample(void *data)
             log_entry(sampler, (struct counter_entry){.type = COUNTER_ENTRY_TICK});
             due_ns += ((now_ns - due_ns) / sampler->interval_ns + 1) * sampler->interval_ns;
         }
-        bool asked = await_request(gate, sampler->interval_ns ? due_ns - now_ns : NS_PER_S);
+        bool asked = await_request(gate, sampler->interval_ns ? due_ns : now_ns + NS_PER_S);
         if (sampler->stopping)
             return NULL;
         if (asked) {

@@ -303,9 +303,11 @@ bool cpu_images_visit(const char *folder, struct run *run, cpu_process_visitor *
         if (!ok)
             return false;
     }
-    if (found < control.images)
+    /* A log that is there but empty has its own gap. */
+    if (found < control.images && (paths->len < control.images || run_complete(run)))
         run_add_gap(run, RUN_TOTALS, (int64_t)(control.images - found),
-                    "processes left no records, as when one changes its user or its root directory");
+                    "processes left no records: they were just starting when they were killed or the recording ended, "
+                    "found no room on the disk, or had changed their user or root directory");
     else if (found == 0 && run_complete(run))
         run_add_gap(run, RUN_TOTALS, 0, "the program never started");
     return visit_process(images, visit, context, err);

@@ -5,9 +5,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/install.h"
 
 #define TRANSLATOR "lib/memlens/memlens-translate"
+
+enum { GRACE_US = 1000000, POLL_US = 2000 };
 
 static bool check_processor(struct error *err)
 {
@@ -52,10 +55,7 @@ static bool write_control(const struct recording *recording, const struct cpu_re
     g_byte_array_append(bytes, request->settings, (guint)request->settings_size);
 
     g_autofree char *path = g_build_filename(recording->folder, CPU_CONTROL_FILE, NULL);
-    g_autoptr(GError) failure = NULL;
-    return g_file_set_contents_full(path, (const char *)bytes->data, bytes->len, G_FILE_SET_CONTENTS_NONE, 0600,
-                                    &failure) ||
-           error_set(err, "%s", failure->message);
+    return draft_save(path, bytes->data, bytes->len, err);
 }
 
 bool cpu_launch(struct recording *recording, const struct cpu_request *request, struct error *err)
@@ -64,13 +64,24 @@ bool cpu_launch(struct recording *recording, const struct cpu_request *request, 
         return false;
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     char *translator = install_path(TRANSLATOR);
-    g_strv_builder_add_many(arguments, translator, recording->folder, recording->program, NULL);
+    g_strv_builder_add_many(arguments, translator, recording->entrance, recording->program, NULL);
     g_strv_builder_addv(arguments, (const char **)recording->argv);
     g_strfreev(recording->argv);
     recording->argv = g_strv_builder_end(arguments);
     g_free(recording->program);
     recording->program = translator;
     return true;
+}
+
+bool cpu_await_processes(struct recording *recording)
+{
+    int64_t deadline_us = g_get_monotonic_time() + GRACE_US;
+    struct cpu_control control;
+    struct error ignored;
+    while (!recording->native && cpu_read_control(recording->folder, &control, &ignored) &&
+           control.ended_images < control.images && g_get_monotonic_time() < deadline_us)
+        g_usleep(POLL_US);
+    return false;
 }
 
 bool cpu_read_control(const char *folder, struct cpu_control *control, struct error *err)

@@ -20,5 +20,8 @@ bool cpu_check(struct error *err);
 /* For a profiler's `prepare`: makes the recording run its program under the translator. It honours --range. */
 bool cpu_launch(struct recording *recording, const struct cpu_request *request, struct error *err);
 
+/* A profiler's `detach`. Helpers often end just after their program, so it gives those that still run a second. */
+bool cpu_await_processes(struct recording *recording);
+
 /* Reads the control file back, as the program left it, without the settings. */
 bool cpu_read_control(const char *folder, struct cpu_control *control, struct error *err);

@@ -65,5 +65,6 @@ const struct profiler cpu_memory_profiler = {
     .offers_time = true,
     .check = cpu_check,
     .prepare = prepare,
+    .detach = cpu_await_processes,
     .interpret = cpu_memory_interpret,
 };

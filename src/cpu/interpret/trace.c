@@ -4,8 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "cpu/trace_codec.h"
-#include "record/recording.h"
+#include "record/workplace.h"
 
 bool cpu_trace_check(const struct recording *recording, struct error *err)
 {
@@ -39,10 +40,10 @@ static bool copy_piece(const char *path, FILE *out, struct run *run, struct erro
 bool cpu_trace_assemble(const char *folder, struct run *run, struct error *err)
 {
     g_autofree char *path = g_strconcat(run_path(run), CPU_TRACE_SUFFIX, NULL);
-    g_autofree char *temporary = g_strconcat(path, ".part", NULL);
-    FILE *out = fopen(temporary, "wbe");
-    if (!out)
-        return error_set(err, "%s: %m", temporary);
+    struct draft *draft = draft_open(path, true, err);
+    if (!draft)
+        return false;
+    FILE *out = draft_stream(draft);
     struct records_header header = {0};
     memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
     fwrite(&header, sizeof header, 1, out);
@@ -51,11 +52,8 @@ bool cpu_trace_assemble(const char *folder, struct run *run, struct error *err)
     bool ok = true;
     for (guint i = 0; ok && i < pieces->len; i++)
         ok = copy_piece(pieces->pdata[i], out, run, err);
-    bool written = !ferror(out);
-    if ((fclose(out) != 0 || !written || (ok && rename(temporary, path) != 0)) && ok)
-        ok = error_set(err, "%s: %m", path);
-    if (!ok)
-        unlink(temporary);
+    ok = ok && draft_commit(draft, err);
+    draft_close(draft);
     g_autofree char *name = g_path_get_basename(path);
     run_set_fact(run, "trace", "%s", name);
     return ok;

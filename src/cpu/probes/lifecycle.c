@@ -129,6 +129,7 @@ void probes_end(struct thread *thread)
     lock_take(&measure.lock);
     streaming_halt_others(thread);
     save_state(thread, true);
+    __atomic_add_fetch(&measure.control->ended_images, 1, __ATOMIC_RELEASE);
 }
 
 void probes_expect_images(int change)
@@ -168,6 +169,7 @@ void probes_exec_failed(struct thread *thread)
         output_record(&measure.log, CPU_RECORD_OBSTACLE_GONE, NULL, 0, NULL);
     output_flush(&measure.log, CPU_LOG_STREAM);
     if (!thread->borrowed) {
+        __atomic_sub_fetch(&measure.control->ended_images, 1, __ATOMIC_RELAXED);
         streaming_resume_others(thread);
         save_state(thread, false);
     }
@@ -189,7 +191,6 @@ void probes_after_fork(struct thread *thread, bool in_child)
     struct probe_thread *probe = probe_of(thread);
     bool paused = probe->paused, has_own_path = probe->has_own_path;
     uint32_t path = probe->next_path;
-    probes_expect_images(1);
     memory_clear(probe, sizeof *probe);
     thread->variant = 0;
     probe->paused = paused;

@@ -5,8 +5,9 @@
 #include "cpu/translate/translate.h"
 #include "nvtx/hooks.h"
 
-/* Instructions that a thread takes at a time from what is left of --skip or --limit, which all processes share. */
-enum { SLICE = 1 << 16 };
+/* A thread takes a slice at a time from what is left of --skip or --limit, which all processes share. What one holds
+ * the others cannot use, so slices shrink towards the end. */
+enum { LARGEST_SLICE = 1 << 16, SMALLEST_SLICE = STREAM_MAX_INSTRUCTIONS, SLICES_IN_POOL = 1024 };
 
 static void follow_path(struct thread *thread)
 {
@@ -61,11 +62,19 @@ static uint64_t *pool_of(const struct probe_thread *probe)
     return probe->phase == PHASE_SKIP ? &measure.control->skip_left : &measure.control->limit_left;
 }
 
+static uint64_t slice_of(uint64_t left)
+{
+    uint64_t share = left / SLICES_IN_POOL;
+    if (share > SMALLEST_SLICE)
+        return share < LARGEST_SLICE ? share : LARGEST_SLICE;
+    return left < SMALLEST_SLICE ? left : SMALLEST_SLICE;
+}
+
 static uint64_t take_slice(uint64_t *pool)
 {
     uint64_t left = __atomic_load_n(pool, __ATOMIC_RELAXED), slice;
     do
-        slice = left < SLICE ? left : SLICE;
+        slice = slice_of(left);
     while (!__atomic_compare_exchange_n(pool, &left, left - slice, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
     return slice;
 }

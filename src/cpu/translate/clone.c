@@ -61,8 +61,11 @@ void clone_child_start(struct thread *thread)
 static long fork_process(struct thread *thread, uint64_t number, const uint64_t *arguments)
 {
     thread->start_is_fork = true;
+    probes_expect_images(1); /* by the parent, which may end before the child first runs */
     lock_everything();
     long result = engine_clone(thread, (long)number, arguments);
+    if (sys_failed(result))
+        probes_expect_images(-1);
     unlock_everything(thread, false);
     return result;
 }

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/draft.h"
 #include "cpu/interpret/trace.h"
 #include "gpu/memory/trace_analysis.h"
 #include "gpu/trace/codec.h"
@@ -12,7 +12,8 @@
 struct trace_output {
     const json_t *options;
     struct run *run;
-    char *path, *temporary;
+    char *path;
+    struct draft *draft;
     FILE *file;
     GPtrArray *codes;         /* in the file's order */
     GHashTable *code_numbers; /* struct code -> its number plus one */
@@ -33,21 +34,24 @@ struct trace_output *trace_output_new(const struct recording *recording, struct 
 {
     if (!trace_output_wanted(recording->options))
         return NULL;
+    struct error failure;
+    g_autofree char *path = g_strconcat(run_path(run), CPU_TRACE_SUFFIX, NULL);
+    struct draft *draft = draft_open(path, true, &failure);
+    if (!draft) {
+        run_fail(run, "%s", failure.text);
+        return NULL;
+    }
     struct trace_output *output = g_new(struct trace_output, 1);
     *output = (struct trace_output){
         .options = recording->options,
         .run = run,
-        .path = g_strconcat(run_path(run), CPU_TRACE_SUFFIX, NULL),
-        .temporary = g_strconcat(run_path(run), CPU_TRACE_SUFFIX ".part", NULL),
+        .path = g_steal_pointer(&path),
+        .draft = draft,
+        .file = draft_stream(draft),
         .codes = g_ptr_array_new(),
         .code_numbers = g_hash_table_new(NULL, NULL),
         .context_numbers = g_hash_table_new(NULL, NULL),
     };
-    if (!(output->file = fopen(output->temporary, "wbe"))) {
-        run_fail(run, "%s: %m", output->temporary);
-        trace_output_free(output);
-        return NULL;
-    }
     fputs(GPU_TRACE_MAGIC, output->file);
     return output;
 }
@@ -156,15 +160,16 @@ void trace_output_finish(struct trace_output *output)
     struct trace_file_end end = {run_complete(output->run)};
     write_record(output, TRACE_FILE_END, &end, sizeof end, "", 0);
     if (fflush(output->file) != 0 || ferror(output->file)) {
-        run_fail(output->run, "%s: %m", output->temporary);
+        run_fail(output->run, "%s: %m", output->path);
         return;
     }
     run_set_int(output->run, RUN_TOTALS, "traced_accesses", (int64_t)output->accesses);
-    trace_analyse(output->temporary, output->options, output->codes, output->context_count, output->run);
+    trace_analyse(draft_path(output->draft), output->options, output->codes, output->context_count, output->run);
     if (!options_given(output->options, "trace"))
         return;
-    if (rename(output->temporary, output->path) != 0)
-        run_fail(output->run, "%s: %m", output->path);
+    struct error failure;
+    if (!draft_commit(output->draft, &failure))
+        run_fail(output->run, "%s", failure.text);
     g_autofree char *name = g_path_get_basename(output->path);
     run_set_fact(output->run, "trace", "%s", name);
 }
@@ -173,14 +178,10 @@ void trace_output_free(struct trace_output *output)
 {
     if (!output)
         return;
-    if (output->file) {
-        fclose(output->file);
-        unlink(output->temporary);
-    }
+    draft_close(output->draft);
     g_hash_table_unref(output->context_numbers);
     g_hash_table_unref(output->code_numbers);
     g_ptr_array_unref(output->codes);
-    g_free(output->temporary);
     g_free(output->path);
     g_free(output);
 }

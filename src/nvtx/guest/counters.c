@@ -29,10 +29,17 @@ static struct counter_gate *map_gate(void)
     return gate == MAP_FAILED ? NULL : gate;
 }
 
+/* A second at a time, so that a job which was suspended as a whole has lost only one when it goes on. */
 static bool await(sem_t *semaphore)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_SECONDS};
-    return TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &deadline)) == 0;
+    for (int second = 0; second < PATIENCE_SECONDS; second++) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec++;
+        if (TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline)) == 0)
+            return true;
+    }
+    return false;
 }
 
 static bool ask(struct counter_gate *gate, uint32_t thread, uint32_t path)
