@@ -19,6 +19,7 @@ struct option_spec {
     char letter;          /* 0 if it has no short form */
     const char *argument; /* its name in the help; NULL for a flag */
     const char *help;
+    const char *choices; /* for completion: the usual values, with ", " between them; may be NULL */
 };
 
 /* Parses argv[1...] against a NULL-ended list of tables. Operands end up at argv[*first_operand...]. With
@@ -39,6 +40,6 @@ const char **options_list(const json_t *options, const char *name);
 /* The last value given, else `otherwise`. */
 const char *options_text(const json_t *options, const char *name, const char *otherwise);
 
-/* Reads a whole number from `min` to `max`. Leaves `*value` alone if the option was not given. */
+/* Reads a whole number, such as 1000 or 1e3, from `min` to `max`. Leaves `*value` alone if the option was not given. */
 bool options_number(const json_t *options, const char *name, uint64_t min, uint64_t max, uint64_t *value,
                     struct error *err);
