@@ -3,23 +3,41 @@
 
 #include <glib.h>
 
+#include "base/spelling.h"
+
 const char *const report_overview_kinds[] = {"config", "level",     "stall",    "core",  "event",
                                              "kernel", "transfer",  "function", "range", "process",
                                              "rank",   "imbalance", "workload", NULL};
 
+/* A name that is no column's may stand for a family or group, as "l3" does, or be a pattern with * and ?. */
+static bool add_columns(GArray *columns, const struct table *table, const char *name, struct error *err)
+{
+    guint before = columns->len;
+    int exact = table_find(table, name);
+    g_autofree char *members = g_strconcat(name, ".*", NULL);
+    struct spelling spelling = {name};
+    for (int i = 0; i < (int)table_width(table); i++) {
+        const char *column = table_column(table, i)->name;
+        if (exact >= 0 ? i == exact
+                       : i > 0 && (g_pattern_match_simple(name, column) || g_pattern_match_simple(members, column)))
+            g_array_append_val(columns, i);
+        spelling_offer(&spelling, column);
+    }
+    g_autofree char *hint = spelling_hint(&spelling, "");
+    return columns->len > before ||
+           error_set(err, "no metric '%s' in this table%s; --format csv shows those it has", name, hint);
+}
+
 int *report_columns(const struct table *table, const struct report_request *request, struct error *err)
 {
-    size_t count = request->metrics ? 1 + g_strv_length((char **)request->metrics) : table_width(table);
-    g_autofree int *columns = g_new(int, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        columns[i] = request->metrics && i > 0 ? table_find(table, request->metrics[i - 1]) : (int)i;
-        if (request->metrics && columns[i] < 0) {
-            error_format(err, "no metric '%s' in this table; --format csv shows those it has", request->metrics[i - 1]);
+    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(int));
+    for (int i = 0; i < (request->metrics ? 1 : (int)table_width(table)); i++)
+        g_array_append_val(columns, i);
+    for (const char *const *name = request->metrics; name && *name; name++)
+        if (!add_columns(columns, table, *name, err))
             return NULL;
-        }
-    }
-    columns[count] = -1;
-    return g_steal_pointer(&columns);
+    g_array_append_val(columns, (int){-1});
+    return g_array_steal(columns, NULL);
 }
 
 bool report_has_kind(struct run *run, const char *kind, struct error *err)

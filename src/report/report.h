@@ -8,7 +8,7 @@
 
 struct report_request {
     const char *by;             /* a kind of item, or NULL for the overview */
-    const char *const *metrics; /* the columns wanted, ended by NULL; NULL for the default */
+    const char *const *metrics; /* the columns wanted, by name or pattern, ended by NULL; NULL for the default */
     const char *sort;           /* the metric that orders the text report, or NULL */
     size_t top;                 /* the most rows in a table of the text report */
 };

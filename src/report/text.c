@@ -1,11 +1,13 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/terminal.h"
 #include "base/text.h"
 #include "report/text_table.h"
 
 #define MAX_FINDINGS 10
 #define PLACE_WIDTH 48
+#define MEMBER_GAP "   "
 
 static void print_title(FILE *out, struct run *run)
 {
@@ -34,38 +36,76 @@ static bool says_nothing_new(const struct table *table, const struct value *row,
                      (column >= 0 && value_number(row[column]) == 0));
 }
 
-static void print_totals(FILE *out, struct run *run)
+/* The sizes in the names of a miss-ratio curve's points read better with a unit. */
+static char *member_label(const char *name, size_t family)
+{
+    const char *member = name + family + 1;
+    return g_str_has_prefix(name, "lru_miss_ratios.") ? text_bytes(g_ascii_strtod(member, NULL)) : g_strdup(member);
+}
+
+struct listing {
+    GPtrArray *names, *values;
+};
+
+static void list_total(struct listing *listing, const struct metric *metric, struct value number, bool joins_family)
+{
+    g_autofree char *name = text_printable(metric->name);
+    g_autofree char *value = value_text(number, metric);
+    size_t family = joins_family ? family_length(name) : 0;
+    g_autofree char *member = family ? member_label(name, family) : NULL;
+    if (family)
+        name[family] = '\0';
+    guint at = listing->names->len;
+    if (!family || !g_ptr_array_find_with_equal_func(listing->names, name, g_str_equal, &at)) {
+        g_ptr_array_add(listing->names, g_strdup(name));
+        g_ptr_array_add(listing->values, NULL);
+    }
+    g_autofree char *before = listing->values->pdata[at];
+    listing->values->pdata[at] =
+        family ? g_strconcat(before ?: "", before ? MEMBER_GAP : "", member, ": ", value, NULL) : g_strdup(value);
+}
+
+/* Those of a memory space or a cache level come after the plain ones. */
+static void list_usual_totals(struct listing *listing, const struct table *table, const struct value *row)
+{
+    for (int grouped = 0; grouped <= 1; grouped++) {
+        for (size_t i = 1; i < table_width(table); i++) {
+            const struct metric *metric = table_column(table, i);
+            if ((metric_group_length(metric->name) > 0) == grouped && row[i].type != VALUE_UNKNOWN &&
+                strcmp(metric->name, "complete") != 0 && !says_nothing_new(table, row, metric->name))
+                list_total(listing, metric, row[i], true);
+        }
+    }
+}
+
+static void print_listing(FILE *out, const struct listing *listing)
+{
+    int width = 0;
+    for (guint i = 0; i < listing->names->len; i++)
+        width = MAX(width, (int)strlen(listing->names->pdata[i]));
+    if (listing->names->len)
+        fputc('\n', out);
+    for (guint i = 0; i < listing->names->len; i++) {
+        int indent = fprintf(out, "  %-*s  ", width, (char *)listing->names->pdata[i]);
+        terminal_print_wrapped(out, indent, listing->values->pdata[i], MEMBER_GAP);
+    }
+}
+
+static bool print_totals(FILE *out, struct run *run, const struct report_request *request, struct error *err)
 {
     struct table *table = table_open(run, "run");
-    const struct value *row = table_next(table);
+    g_autofree int *columns = report_columns(table, request, err);
+    const struct value *row = columns ? table_next(table) : NULL;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
-    int width = 0;
-    for (size_t i = 1; row && i < table_width(table); i++) {
-        const struct metric *metric = table_column(table, i);
-        if (row[i].type == VALUE_UNKNOWN || strcmp(metric->name, "complete") == 0 ||
-            says_nothing_new(table, row, metric->name))
-            continue;
-        g_autofree char *name = text_printable(metric->name);
-        g_autofree char *value = value_text(row[i], metric);
-        size_t family = family_length(name);
-        if (family)
-            name[family] = '\0';
-        guint at;
-        if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, &at)) {
-            at = names->len;
-            width = MAX(width, (int)strlen(name));
-            g_ptr_array_add(names, g_strdup(name));
-            g_ptr_array_add(values, NULL);
-        }
-        g_autofree char *before = values->pdata[at];
-        values->pdata[at] =
-            family ? g_strdup_printf("%s%s%s: %s", before ? before : "", before ? "   " : "", name + family + 1, value)
-                   : g_strdup(value);
-    }
-    for (guint i = 0; i < names->len; i++)
-        fprintf(out, "%s  %-*s  %s\n", i ? "" : "\n", width, (char *)names->pdata[i], (char *)values->pdata[i]);
+    struct listing listing = {names, values};
+    if (row && !request->metrics)
+        list_usual_totals(&listing, table, row);
+    for (size_t i = 1; row && request->metrics && columns[i] >= 0; i++)
+        list_total(&listing, table_column(table, columns[i]), row[columns[i]], false);
+    print_listing(out, &listing);
     table_close(table);
+    return columns != NULL;
 }
 
 static void print_gap(FILE *out, const json_t *gap)
@@ -102,24 +142,45 @@ static void print_notes(FILE *out, struct run *run)
             break;
         }
         g_autofree char *text = text_printable(json_string_value(json_object_get(note, "text")));
-        fprintf(out, "%3zu. %s\n", index + 1, text);
+        int indent = fprintf(out, "%3zu. ", index + 1);
+        if (terminal_width(out))
+            terminal_print_wrapped(out, indent, text, " ");
+        else
+            fprintf(out, "%s\n", text);
     }
+}
+
+static bool print_table(FILE *out, struct run *run, const char *kind, const struct report_request *request,
+                        struct error *err)
+{
+    if (strcmp(kind, "run") == 0)
+        return print_totals(out, run, request, err);
+    fputc('\n', out);
+    return text_table_print(out, run, kind, request, err);
+}
+
+/* The row of the only process would repeat the totals. */
+static bool repeats_totals(struct run *run, const char *kind)
+{
+    if (strcmp(kind, "process") != 0)
+        return false;
+    struct table *table = table_open(run, kind);
+    int rows = 0;
+    while (rows < 2 && table_next(table))
+        rows++;
+    table_close(table);
+    return rows < 2;
 }
 
 bool report_text(FILE *out, struct run *run, const struct report_request *request, struct error *err)
 {
     print_title(out, run);
-    if (!request->by)
-        print_totals(out, run);
+    bool ok = print_table(out, run, request->by ?: "run", request, err);
     g_auto(GStrv) kinds = table_kinds(run);
-    for (const char *const *kind = request->by ? (const char *[]){request->by, NULL} : report_overview_kinds; *kind;
-         kind++) {
-        if (!request->by && !g_strv_contains((const char *const *)kinds, *kind))
-            continue;
-        fputc('\n', out);
-        if (!text_table_print(out, run, *kind, request, err))
-            return false;
-    }
-    print_notes(out, run);
-    return run_ok(run, err);
+    for (const char *const *kind = report_overview_kinds; ok && !request->by && *kind; kind++)
+        if (g_strv_contains((const char *const *)kinds, *kind) && !repeats_totals(run, *kind))
+            ok = print_table(out, run, *kind, request, err);
+    if (ok)
+        print_notes(out, run);
+    return ok && run_ok(run, err);
 }

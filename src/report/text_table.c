@@ -4,10 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/terminal.h"
 #include "base/text.h"
 
 #define NAME_WIDTH 56
 #define MAX_DEFAULT_COLUMNS 10
+#define COLUMN_GAP 2
 
 struct line {
     double weight;
@@ -86,23 +88,45 @@ static void keep_top(GArray *lines, size_t top)
         g_array_set_size(lines, (guint)top);
 }
 
+/* The names, and the columns from `first` to before `end`. */
+static void print_panel(FILE *out, const GArray *lines, const long *widths, size_t first, size_t end, bool prose)
+{
+    for (guint i = 0; i < lines->len; i++) {
+        char **cells = g_array_index(lines, struct line, i).cells;
+        fprintf(out, "%s%*s", cells[0], first < end ? (int)(widths[0] - g_utf8_strlen(cells[0], -1)) : 0, "");
+        for (size_t c = first; c < end; c++) {
+            int padding = prose && !cells[c + 1] ? 0 : (int)(widths[c] - g_utf8_strlen(cells[c], -1));
+            fprintf(out, "%*s%s", COLUMN_GAP + padding, "", cells[c]);
+        }
+        fputc('\n', out);
+    }
+}
+
+/* A table that is wider than the terminal goes on below, with the names repeated. */
 static void print_aligned(FILE *out, const GArray *lines, size_t width, bool prose)
 {
     g_autofree long *widths = g_new0(long, width);
     for (guint i = 0; i < lines->len; i++)
         for (size_t c = 0; c < width; c++)
             widths[c] = MAX(widths[c], g_utf8_strlen(g_array_index(lines, struct line, i).cells[c], -1));
-    for (guint i = 0; i < lines->len; i++) {
-        char **cells = g_array_index(lines, struct line, i).cells;
-        for (size_t c = 0; c < width; c++) {
-            int padding = (int)(widths[c] - g_utf8_strlen(cells[c], -1));
-            if (c == 0)
-                fprintf(out, "%s%*s", cells[c], width > 1 ? padding : 0, "");
-            else
-                fprintf(out, "  %*s%s", prose && c == width - 1 ? 0 : padding, "", cells[c]);
+    long room = terminal_width(out) ?: G_MAXLONG, used = widths[0];
+    size_t first = 1;
+    for (size_t c = 1; c < width; c++) {
+        if (c > first && used + COLUMN_GAP + widths[c] > room) {
+            print_panel(out, lines, widths, first, c, prose);
+            fputc('\n', out);
+            first = c;
+            used = widths[0];
         }
-        fputc('\n', out);
+        used += COLUMN_GAP + widths[c];
     }
+    print_panel(out, lines, widths, first, width, prose);
+}
+
+/* Spans are in order of time, levels lead away from the core, and machines are as the user gave them. */
+static bool has_own_order(const struct table *table, const char *kind)
+{
+    return table_find(table, "track") >= 0 || g_strv_contains((const char *[]){"level", "config", NULL}, kind);
 }
 
 static char **header_of(const struct table *table, const char *kind, const int *columns, size_t width)
@@ -123,7 +147,7 @@ static void print_rows(FILE *out, struct table *table, const char *kind, const i
     size_t width = 1, total = 0;
     while (columns[width] >= 0)
         width++;
-    bool in_order = sort_column < 0 && table_find(table, "track") >= 0;
+    bool in_order = sort_column < 0 && has_own_order(table, kind);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct line));
     g_array_set_clear_func(lines, clear_line);
     double cutoff = -INFINITY;

@@ -114,6 +114,11 @@ static void write_notes(const struct sim_results *results)
                         "%u programs ran. Each was simulated alone on a cold machine, and the totals add them up as "
                         "if they had run one after another.",
                         results->counted_spaces);
+    if (results->plan->configs->len > 1)
+        run_add_finding(results->run, RUN_TOTALS, 0,
+                        "The totals, functions and lines are those of the first machine, %s. `--by config` compares "
+                        "the machines.",
+                        results->machines[0].totals.config->name);
     if (phases->cache_warming || phases->warm_up || results->plan->skipped)
         run_set_fact(results->run, "instructions_before_counting", "%" G_GUINT64_FORMAT,
                      results->plan->skipped + results->instructions_before);
@@ -126,8 +131,10 @@ static void write_machine(const struct sim_results *results, const struct machin
     const struct sim_totals *totals = &machine->totals;
     if (machine == results->machines)
         sim_totals_write_summary(totals, results->run, RUN_TOTALS);
-    if (machine->item)
+    if (machine->item) {
         sim_totals_write_summary(totals, results->run, machine->item);
+        sim_totals_write_levels(totals, results->run, machine->item);
+    }
     sim_totals_write_parts(totals, results->run, machine->item != 0);
     if (totals->reorderings)
         run_add_finding(results->run, RUN_TOTALS, 0,

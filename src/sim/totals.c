@@ -139,6 +139,14 @@ static void write_level(const struct sim_totals *totals, struct target target, c
     write_sizes(totals, target, counts, level);
 }
 
+static void write_levels(const struct sim_totals *totals, struct run *run, item_id item,
+                         const struct sim_core_counts *counts)
+{
+    for (enum sim_level level = SIM_L1I; level < SIM_LEVEL_COUNT; level++)
+        if (sim_has_level(totals->config->parameters, level))
+            write_level(totals, (struct target){run, item, sim_level_name(level)}, counts, level);
+}
+
 static void set_cpi(struct run *run, item_id item, const char *cause, uint64_t time_fs, double scale)
 {
     g_autofree char *metric = g_strconcat("cpi_stack.", cause, NULL);
@@ -203,6 +211,12 @@ void sim_totals_write_summary(const struct sim_totals *totals, struct run *run, 
         sim_set_at_level(run, item, SIM_DRAM, ACCESSES[direction], sum.levels[SIM_DRAM].accesses[direction]);
 }
 
+void sim_totals_write_levels(const struct sim_totals *totals, struct run *run, item_id item)
+{
+    struct sim_core_counts sum = sum_of_cores(totals);
+    write_levels(totals, run, item, &sum);
+}
+
 static item_id add_part(const struct sim_totals *totals, struct run *run, const char *kind, const char *name,
                         bool labelled)
 {
@@ -223,9 +237,7 @@ static void write_core_parts(const struct sim_totals *totals, struct run *run, c
     uint64_t busy_fs = counts->time_fs - counts->stall_fs[SIM_STALL_IDLE];
     if (totals->timed)
         run_set_real(run, item, "idle_time_ns", (double)(totals->time_fs - busy_fs) / SIM_FS_PER_NS);
-    for (enum sim_level level = SIM_L1I; level < SIM_LEVEL_COUNT; level++)
-        if (sim_has_level(totals->config->parameters, level))
-            write_level(totals, (struct target){run, item, sim_level_name(level)}, counts, level);
+    write_levels(totals, run, item, counts);
 }
 
 void sim_totals_write_parts(const struct sim_totals *totals, struct run *run, bool labelled)

@@ -25,6 +25,9 @@ void sim_totals_add(struct sim_totals *totals, const struct sim_saved *saved);
 /* The headline numbers of a whole machine, on the run, a process or a config item. */
 void sim_totals_write_summary(const struct sim_totals *totals, struct run *run, item_id item);
 
+/* Every level's numbers, as "l2.reads" and so on, on a config item. */
+void sim_totals_write_levels(const struct sim_totals *totals, struct run *run, item_id item);
+
 /* Its levels and its cores. With `labelled`, each says which machine it belongs to. */
 void sim_totals_write_parts(const struct sim_totals *totals, struct run *run, bool labelled);
 

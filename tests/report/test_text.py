@@ -1,0 +1,47 @@
+"""The text report, as someone at a terminal reads it."""
+
+import re
+
+import harness
+
+TRACE = "address,op,size\n" + "".join(f"{line * 64:#x},R,8\n" for line in [*range(4096)] * 2)
+
+
+class Text(harness.Case):
+    def setUp(self):
+        super().setUp()
+        (self.dir / "scan.csv").write_text(TRACE)
+
+    def text(self, *options, columns=""):
+        return self.memlens("report", "scan.mlens", *options, env={"COLUMNS": str(columns)}).stdout
+
+    def machines(self):
+        sizes = [f"--config=haswell:perf_model/l2_cache/cache_size={size}" for size in (512, 64, 128)]
+        self.memlens("import", "scan.csv", *sizes)
+
+    def test_totals_by_name_family_and_pattern(self):
+        self.memlens("import", "scan.csv")
+        self.assertEqual(self.text("-m", "reads").split("\n\n")[1].split(), ["reads", "8,192"])
+        # Two scans of 256 KiB: only a cache that holds all of it has the second one's hits.
+        curve = dict(re.findall(r"lru_miss_ratios\.(\d+) +(\S+)", self.text("-m", "lru_miss_ratios")))
+        self.assertEqual((curve["131072"], curve["262144"]), ("1", "0.5"))
+        self.assertIn("256.00 KiB: 0.5", self.text())
+        self.assertEqual(self.text("-m", "read_b*", "--format", "csv").split()[0], "name,read_bytes")
+        self.assertIn("did you mean reads?", self.memlens("report", "scan.mlens", "-m", "reeds", status=1).stderr)
+
+    def test_machines_and_levels_keep_their_order(self):
+        self.machines()
+        rows = re.findall(r"^haswell:cache_size=(\d+) +(\S+)$", self.text("--by", "config", "-m", "l2.read_misses"), re.M)
+        self.assertEqual(rows, [("512", "4,096"), ("64", "8,192"), ("128", "8,192")])
+        self.assertEqual(re.findall(r"=512 (\w+)", self.text("--by", "level"))[-4:], ["l1d", "l2", "l3", "dram"])
+        self.assertIn("those of the first machine, haswell:cache_size=512", self.text())
+
+    def test_a_narrow_terminal_gets_every_cell(self):
+        self.machines()
+        narrow = self.text(columns=72)
+        self.assertLessEqual(max(len(line) for line in narrow.splitlines() if "memlens" not in line), 72)
+        self.assertEqual(set(narrow.split()), set(self.text().split()))
+
+
+if __name__ == "__main__":
+    harness.main()
