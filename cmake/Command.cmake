@@ -53,3 +53,8 @@ target_link_libraries(memlens PRIVATE memlens_core)
 set_target_properties(memlens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 file(CREATE_LINK memlens ${CMAKE_BINARY_DIR}/bin/papi_sampling_cuda SYMBOLIC)
+
+configure_file(src/cli/completion.bash share/bash-completion/completions/memlens COPYONLY)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/share/man/man1)
+add_custom_command(TARGET memlens POST_BUILD COMMAND memlens help --man > share/man/man1/memlens.1
+                   BYPRODUCTS share/man/man1/memlens.1)

@@ -265,15 +265,17 @@ static int run_diff(json_t *options, char **operands, struct error *err)
 
 const struct verb diff_verb = {
     .name = "diff",
-    .operands = "A B",
+    .operands = "RUN_A RUN_B",
     .summary = "show what changed between two runs",
+    .details = "With --fail-if, the exit status is 0 if every limit holds, 1 if one does not, and 2 if they could not "
+               "be checked.",
     .example = "memlens diff old.mlens new.mlens --by kernel --fail-if 'global.sectors>+5%'",
     .options =
         (const struct option_spec[]){
             {"by", 0, "KIND", "only this table: kernel, function, line, range, level and so on"},
             {"match", 0, "PATTERN", "only the rows of this name, which may hold * and ?"},
-            {"metric", 'm', "NAME", "only this metric; may be repeated"},
-            {"format", 0, "FORMAT", "text (the default), json or csv"},
+            {"metric", 'm', "METRIC", "only this metric; may be repeated"},
+            {"format", 0, "FORMAT", "text (the default), json or csv", "text, json, csv"},
             {"top", 0, "N", "rows in a table of the text: " G_STRINGIFY(DEFAULT_ROWS) " by default, 0 for all"},
             {"fail-if", 0, "LIMIT",
              "exit with 1 if the totals, or any row of --by, do this: 'reads>+5%'; may be repeated"},

@@ -74,6 +74,8 @@ const struct verb record_verb = {
     .name = "record",
     .operands = "-- PROGRAM [ARGS...]",
     .summary = "run a program under a profiler and write a run file",
+    .details = "The program keeps its standard streams, and its exit status becomes memlens's; 125 means that memlens "
+               "itself failed. `memlens help PROFILER` lists one profiler's options alone.",
     .example = "memlens record -o app.mlens -- ./app --size 1024",
     .options = record_options,
     .min_operands = 1,

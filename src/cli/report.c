@@ -46,10 +46,12 @@ static int run_report(json_t *options, char **operands, struct error *err)
                        report_sweep(stdout, (const char *const *)operands, sweep_format, &request, err)
                    ? EXIT_SUCCESS
                    : EXIT_FAILURE;
-    if (!request.by && (request.metrics || request.sort)) {
-        error_format(err, "--metric and --sort apply to one table; name it with --by");
+    if (!request.by && request.sort) {
+        error_format(err, "--sort applies to one table; name it with --by");
         return EXIT_USAGE;
     }
+    if (!request.by && request.metrics)
+        request.by = "run";
 
     struct run *run = run_open(operands[0], err);
     bool ok = run && report_has_kind(run, request.by, err) && format->write(stdout, run, &request, err);
@@ -64,10 +66,13 @@ const struct verb report_verb = {
     .example = "memlens report app.mlens --by line --top 10",
     .options =
         (const struct option_spec[]){
-            {"format", 0, "FORMAT", "text (the default), json, csv, or html for one file to send on"},
-            {"by", 0, "KIND", "kernel, launch, function, line, instruction, object, range, thread, process or run"},
-            {"metric", 'm', "NAME", "show this column; may be repeated"},
-            {"sort", 0, "NAME", "order the text report by this metric"},
+            {"format", 0, "FORMAT", "text (the default), json, csv, or html for one file to send on",
+             "text, json, csv, html"},
+            {"by", 0, "KIND",
+             "one table: kernel, launch, function, line, instruction, object, range, thread, process, level, config or "
+             "whatever else the run has"},
+            {"metric", 'm', "METRIC", "show this total, or with --by this column; may hold * and ?, and be repeated"},
+            {"sort", 0, "METRIC", "order the text report by this column"},
             {"top", 0, "N", "rows in a table of the text report: " G_STRINGIFY(DEFAULT_ROWS) " by default, 0 for all"},
             {0},
         },

@@ -1,9 +1,8 @@
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "cli/trace.h"
 #include "cli/verb.h"
-#include "cpu/interpret/trace.h"
 #include "gpu/trace/reader.h"
 #include "report/report.h"
 #include "sim/gpu/replay.h"
@@ -40,10 +39,12 @@ static bool simulate(struct run *run, const char *trace, const json_t *options, 
 
 static int run_simulate(json_t *options, char **operands, struct error *err)
 {
-    g_autofree char *beside = g_strconcat(operands[0], CPU_TRACE_SUFFIX, NULL);
+    g_autofree char *trace = trace_path_for(operands[0], err);
+    if (!trace)
+        return EXIT_FAILURE;
     struct run *run =
         run_create(options_text(options, "output", "simulated.mlens"), options_given(options, "force"), err);
-    bool ok = run && simulate(run, access(beside, F_OK) == 0 ? beside : operands[0], options, err) &&
+    bool ok = run && simulate(run, trace, options, err) &&
               report_text(stdout, run, &(struct report_request){.top = SUMMARY_ROWS}, err);
     if (ok)
         text_message("wrote %s", run_path(run));
@@ -55,6 +56,7 @@ const struct verb simulate_verb = {
     .name = "simulate",
     .operands = "RUN|TRACE",
     .summary = "simulate caches on the CPU or GPU accesses that `record --trace` saved",
+    .details = "For a GPU's trace, the machine is h100 or a file that changes it.",
     .example = "memlens simulate app.mlens --config skylake -o skylake.mlens",
     .options =
         (const struct option_spec[]){

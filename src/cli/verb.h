@@ -1,4 +1,4 @@
-/* A verb is a value: main.c parses its options and prints its help from this. */
+/* A verb is a value: its parsing, help, manual page and completion all come from this. */
 #pragma once
 
 #include "base/options.h"
@@ -7,6 +7,7 @@ struct verb {
     const char *name;
     const char *operands; /* as the usage line shows them */
     const char *summary;
+    const char *details; /* sentences that follow the summary on the verb's own page; may be NULL */
     const char *example;
     const struct option_spec *options;
     const struct option_spec *shared_options; /* a second table, such as a profiler's */
