@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/verb.h"
 #include "export/export.h"
-#include "formats/memsys/pattern.h"
+#include "formats/memsys/pattern_files.h"
 
 static const struct format {
     const char *name;
@@ -104,11 +104,10 @@ static bool write_every_csv(const char *folder, struct run *run, const GPtrArray
 
 static bool write_every_pattern(const char *folder, struct run *run, const char *level, struct error *err)
 {
-    json_auto_t *patterns = memsys_patterns(run, level, err);
     g_autofree char *name = g_path_get_basename(run_path(run));
     name[strcspn(name, ".")] = '\0';
-    return patterns && (g_mkdir_with_parents(folder, 0777) == 0 || error_set(err, "%s: %m", folder)) &&
-           memsys_write_patterns(patterns, folder, name, NULL, err);
+    return (g_mkdir_with_parents(folder, 0777) == 0 || error_set(err, "%s: %m", folder)) &&
+           memsys_write_patterns(run, level, folder, name, err);
 }
 
 static bool export_run(struct run *run, const struct format *format, json_t *options, struct error *err)

@@ -101,6 +101,14 @@ void import_sum_launches(struct import *import)
         run_set_value(run, sqlite3_column_int64(sums, 0), sqlite3_column_int64(sums, 1), sqlite3_column_value(sums, 2));
 }
 
+bool import_gap_line(struct import *import, const char *line)
+{
+    bool is_gap = g_str_has_prefix(line, IMPORT_GAP_LINE);
+    if (is_gap)
+        run_add_gap(import->run, RUN_TOTALS, 0, "%s", line + strlen(IMPORT_GAP_LINE));
+    return is_gap;
+}
+
 void import_note_cut_row(struct import *import, const struct csv_reader *csv)
 {
     if (csv->was_cut)

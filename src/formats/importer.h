@@ -67,5 +67,11 @@ bool import_head_matches(const char *head, const char *pattern);
 /* Gives each kernel its number of launches, and the sum, mean or maximum of each of their metrics, as befits it. */
 void import_sum_launches(struct import *import);
 
+/* A report that memlens writes in another tool's form has a line that starts so for each of its run's gaps. */
+#define IMPORT_GAP_LINE "# Missing: "
+
+/* If the line is one of those, adds the gap. */
+bool import_gap_line(struct import *import, const char *line);
+
 /* After the last row: adds a gap if the file ended inside one. */
 void import_note_cut_row(struct import *import, const struct csv_reader *csv);

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "formats/import.h"
-#include "formats/memsys/pattern.h"
+#include "formats/memsys/pattern_files.h"
 #include "memsys/tool.h"
 #include "record/record.h"
 #include "report/gaps.h"
@@ -22,6 +22,7 @@ static const struct option_spec COMMON_FLAGS[] = {
     {"action", 'a', "ACTION", "profiling, extract_metrics or both"},
     {"level", 0, "LEVEL", "l1, l2, l3 or dram"},
     {"report_file", 0, "FILE", "what extract_metrics reads"},
+    {"enable-memory-stats", 0, NULL, "with dynamorio, also give the peak memory, the translator's included"},
     {"help", 'h', NULL, "show this help"},
     {0},
 };
@@ -29,7 +30,6 @@ static const struct option_spec COMMON_FLAGS[] = {
 static const struct option_spec TOOL_FLAGS[] = {
     {"config", 0, "FILE", "dynamorio: memcount's settings; sniper: a machine; ncu: a [Metrics] file"},
     {"time", 0, NULL, "nvbit, dynamorio: run the program again without probes, for times and rates"},
-    {"enable-memory-stats", 0, NULL, "dynamorio: also give the peak memory, the translator's included"},
     {"arch", 0, "NAME", "perf: accepted, but the processor is detected"},
     {"repeat", 0, "N", "perf: how often to run the program; 3 by default"},
     {"events", 0, "NAME,...", "perf: more events to count"},
@@ -59,22 +59,34 @@ static void print_help(void)
     puts("\nExample:\n  memlens -p sniper -a both --config skylake --level l2 " EXECUTABLE " ./app 1024");
 }
 
+/* Scripts also pass a whole command as one word, which MemSysExplorer split at its spaces. */
+static void add_program(GStrvBuilder *words, const char *program)
+{
+    g_autofree char *found = g_find_program_in_path(program);
+    g_auto(GStrv) split = NULL;
+    if (!found && strchr(program, ' ') && !g_file_test(program, G_FILE_TEST_EXISTS) &&
+        g_shell_parse_argv(program, NULL, &split, NULL))
+        g_strv_builder_addv(words, (const char **)split);
+    else
+        g_strv_builder_add(words, program);
+}
+
 /* The program takes the rest of the line. Older scripts put --executable_args before its arguments. */
 static int take_program(struct memsys_job *job, int argc, char **argv)
 {
     int at = 1;
     while (at < argc && strcmp(argv[at], EXECUTABLE) != 0 && !g_str_has_prefix(argv[at], EXECUTABLE "="))
         at++;
+    bool is_joined = at < argc && strchr(argv[at], '=');
+    int program = is_joined ? at : at + 1;
+    if (program >= argc)
+        return at;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    if (at < argc && strchr(argv[at], '='))
-        g_strv_builder_add(words, strchr(argv[at], '=') + 1);
-    int program = at < argc && strchr(argv[at], '=') ? at : at + 1;
-    for (int i = at + 1; i < argc; i++)
+    add_program(words, is_joined ? strchr(argv[at], '=') + 1 : argv[program]);
+    for (int i = program + 1; i < argc; i++)
         if (i != program + 1 || strcmp(argv[i], EXECUTABLE_ARGS) != 0)
             g_strv_builder_add(words, argv[i]);
     job->argv = g_strv_builder_end(words);
-    if (!job->argv[0])
-        g_clear_pointer(&job->argv, g_strfreev);
     return at;
 }
 
@@ -103,15 +115,14 @@ static const struct memsys_tool *find_tool(const json_t *flags, struct error *er
 static bool check_flags(const struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
 {
     const char *action = options_text(job->flags, "action", ""), *level = options_text(job->flags, "level", "l1");
-    const char *source = tool == &memsys_sniper ? "results_dir" : "report_file";
     bool only_extracts = strcmp(action, "extract_metrics") == 0;
     if (!only_extracts && strcmp(action, "profiling") != 0 && strcmp(action, "both") != 0)
         return error_set(err, "--action takes profiling, extract_metrics or both");
     if (!g_strv_contains((const char *[]){"l1", "l2", "l3", "dram", tool == &memsys_ncu ? "custom" : NULL, NULL},
                          level))
         return error_set(err, "--level takes l1, l2, l3 or dram, not '%s'", level);
-    if (only_extracts && !options_given(job->flags, source))
-        return error_set(err, "extract_metrics needs --%s", source);
+    if (only_extracts && !options_given(job->flags, tool->source))
+        return error_set(err, "extract_metrics needs --%s", tool->source);
     return only_extracts || job->argv || error_set(err, "%s needs " EXECUTABLE " PROGRAM [ARGS...]", action);
 }
 
@@ -142,14 +153,20 @@ static struct run *import_and_open(const char *source, struct error *err)
 }
 
 /* A run file is known by its content, whatever its name; anything else goes through the importers. */
-static struct run *open_source(const struct memsys_job *job, struct error *err)
+static struct run *open_source(const struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
 {
-    const char *folder = options_text(job->flags, "results_dir", NULL);
-    const char *source = folder ? folder : options_text(job->flags, "report_file", NULL);
-    g_autofree char *path = folder ? g_build_filename(folder, MEMSYS_SNIPER_RUN, NULL) : g_strdup(source);
-    struct run *run = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? run_open(path, err) : NULL;
-    *err = (struct error){""};
-    return run ? run : import_and_open(source, err);
+    const char *source = options_text(job->flags, tool->source, NULL);
+    struct run *run = tool->open_own_run ? tool->open_own_run(job) : NULL;
+    if (!run && g_file_test(source, G_FILE_TEST_IS_REGULAR))
+        run = run_open(source, &(struct error){""});
+    if (!run && !(run = import_and_open(source, err)))
+        return NULL;
+    const char *maker = memsys_profilers[memsys_profiler_of(run)].name;
+    if (strcmp(maker, tool->name) == 0)
+        return run;
+    error_format(err, "%s is not from %s%s%s", source, tool->name, *maker ? " but from " : "", maker);
+    run_close(run);
+    return NULL;
 }
 
 static const char *level_of(const struct memsys_job *job)
@@ -160,13 +177,15 @@ static const char *level_of(const struct memsys_job *job)
 
 static bool extract(struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
 {
-    json_auto_t *patterns = memsys_patterns(job->run, level_of(job), err);
-    if (!patterns || !memsys_write_patterns(patterns, ".", job->name, NULL, err) ||
-        (tool->extract && !tool->extract(job, err)))
-        return false;
+    return memsys_write_patterns(job->run, level_of(job), ".", job->name, err) &&
+           (!tool->extract || tool->extract(job, err));
+}
+
+static bool write_metadata(const struct memsys_job *job, const struct memsys_tool *tool, struct error *err)
+{
     json_auto_t *metadata = memsys_metadata(job, tool);
     g_autofree char *stem = g_strconcat("memsysmetadata_", tool->name, NULL);
-    return memsys_write_json(metadata, stem, NULL, NULL, err) && run_ok(job->run, err);
+    return memsys_write_json(metadata, stem, err) && run_ok(job->run, err);
 }
 
 static int act(struct memsys_job *job, struct error *err)
@@ -177,24 +196,25 @@ static int act(struct memsys_job *job, struct error *err)
     const char *action = options_text(job->flags, "action", "");
     bool profiles = strcmp(action, "extract_metrics") != 0;
     job->name = profiles && job->argv ? g_path_get_basename(job->argv[0]) : g_strdup("unknown");
-    if (strrchr(job->name + 1, '.'))
+    if (*job->name && strrchr(job->name + 1, '.'))
         *strrchr(job->name, '.') = '\0';
 
     int status = profiles ? profile(job, tool, err) : EXIT_SUCCESS;
     if (!profiles)
-        job->run = open_source(job, err);
+        job->run = open_source(job, tool, err);
     if (job->run && profiles && g_strv_contains(tool->flags, "time") && !options_given(job->flags, "time"))
         text_message("times and rates are unknown, as probes slow the program; --time measures them in a second run");
     if (job->run)
         gaps_print(job->run);
-    bool ok = job->run && (strcmp(action, "profiling") == 0 || extract(job, tool, err));
+    bool ok =
+        job->run && (strcmp(action, "profiling") == 0 || extract(job, tool, err)) && write_metadata(job, tool, err);
     return ok || status ? status : EXIT_FAILURE;
 }
 
 int memsys_main(int argc, char **argv)
 {
     struct error err = {""};
-    struct memsys_job job = {.options = json_object(), .extras = json_object()};
+    struct memsys_job job = {.options = json_object(), .protobuf_outputs = json_object()};
     int flag_count = take_program(&job, argc, argv), first_operand = 0, status = EXIT_USAGE;
     const struct option_spec *const tables[] = {COMMON_FLAGS, TOOL_FLAGS, NULL};
     job.flags = options_parse(tables, flag_count, argv, false, &first_operand, &err);
@@ -212,7 +232,7 @@ int memsys_main(int argc, char **argv)
     run_close(job.run);
     json_decref(job.flags);
     json_decref(job.options);
-    json_decref(job.extras);
+    json_decref(job.protobuf_outputs);
     g_strfreev(job.argv);
     g_free(job.name);
     g_free(job.state);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "cpu/interpret/trace.h"
 #include "formats/memsys/memsys.h"
 #include "memsys/protobuf_files.h"
@@ -50,9 +51,10 @@ static void add_report(GString *text, struct run *run, const struct memcount_set
     if (isnan(us))
         g_string_append(text, "  execution time: not measured; add --time\n\n");
     else
-        g_string_append_printf(
-            text, "  execution time (us): %.0f\n  execution time (ms): %.3f\n  execution time (s): %.6f\n\n", us,
-            us / 1e3, us / 1e6);
+        g_string_append_printf(text,
+                               "  execution time (us): %.0f\n  execution time (ms): %.3f\n  execution time (s): %.6f\n"
+                               "  " MEMSYS_NATIVE_TIME " %.6f\n\n",
+                               us, us / 1e3, us / 1e6, us / 1e6);
     add_sizes(text, run, "Read", "read");
     add_sizes(text, run, "Write", "write");
     if (settings->estimates)
@@ -66,7 +68,7 @@ static void add_memory_stats(GString *text, struct run *run)
     getrusage(RUSAGE_CHILDREN, &usage);
     run_set_int(run, RUN_TOTALS, "peak_memory_bytes", usage.ru_maxrss * 1024);
     g_autofree char *elapsed_ns = run_fact(run, "profiled_time_ns");
-    double seconds = g_ascii_strtod(elapsed_ns, NULL) / 1e9;
+    double seconds = elapsed_ns ? g_ascii_strtod(elapsed_ns, NULL) / 1e9 : 0;
     g_string_append_printf(text, "DynamoRIO Stats:\nTIMESTAT: Peak_Memory=%ldKB Elapsed=%d:%05.2f\n", usage.ru_maxrss,
                            (int)seconds / 60, fmod(seconds, 60));
 }
@@ -93,13 +95,26 @@ static bool write_report(struct memsys_job *job, struct error *err)
         return error_set(err, "nothing was measured; `memlens report %s` says why", run_path(job->run));
     g_autoptr(GString) text = g_string_new(heading);
     add_report(text, job->run, job->state);
+    memsys_add_gaps(text, job->run);
     fputs(text->str + sizeof heading - 1, stdout);
     if (options_given(job->flags, "enable-memory-stats"))
         add_memory_stats(text, job->run);
     g_autofree char *path = g_strconcat(job->name, ".drio-rep", NULL);
-    return memsys_write_file(path, text, err) && convert_trace(job, job->state, err) && run_commit(job->run, err);
+    return draft_save(path, text->str, text->len, err) && convert_trace(job, job->state, err) &&
+           run_commit(job->run, err);
+}
+
+static void describe(const struct memsys_job *job, json_t *metadata)
+{
+    json_object_set(metadata, "protobuf_outputs", job->protobuf_outputs);
 }
 
 const struct memsys_tool memsys_dynamorio = {
-    "dynamorio", &cpu_memory_profiler, {"config", "enable-memory-stats", "time"}, translate, write_report,
+    .name = "dynamorio",
+    .profiler = &cpu_memory_profiler,
+    .flags = {"config", "time"},
+    .source = "report_file",
+    .translate = translate,
+    .write = write_report,
+    .describe = describe,
 };

@@ -188,6 +188,7 @@ json_t *memsys_metadata(const struct memsys_job *job, const struct memsys_tool *
     json_object_set_new(metadata, version_key, json_string("memlens " MEMLENS_VERSION));
     if (g_str_has_prefix(tool->profiler->name, "gpu"))
         json_object_set_new(metadata, "cuda_version", text_or_null(run_fact(job->run, "cuda_driver")));
-    json_object_update(metadata, job->extras);
+    if (tool->describe)
+        tool->describe(job, metadata);
     return metadata;
 }

@@ -1,14 +1,19 @@
 /* `ncu`: gpu-counters. PROG.ncu-rep is the run file itself, and memsys_stats.out has a row for each launch. */
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "formats/memsys/memsys.h"
+#include "formats/number.h"
 #include "memsys/tool.h"
 
+#define CUSTOM_FILE "custom_settings.conf"
 #define STATS_FILE "memsys_stats.out"
 #define REQUESTS(operation) "lts__t_requests" operation ".sum"
 #define SECTORS(operation) "lts__t_sectors" operation ".sum"
 #define RATE(operation) SECTORS(operation) ".per_second"
+#define SECTORS_PER_REQUEST(operation) "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_" operation ".ratio"
 #define TEX "_srcunit_tex"
 #define DEVICE_MISSES(operation) SECTORS(TEX "_aperture_device" operation "_lookup_miss")
 
@@ -65,41 +70,72 @@ static const struct column {
     {"dram", "dram active write", "dram__cycles_active_write.sum"},
     {"dram", "dram sectors", "dram__sectors.sum"},
     {"dram", "execution time", "gpu__time_active.sum"},
+    {"custom", "threads launched", "sm__threads_launched.sum"},
+    {"custom", "warps launched", "sm__warps_launched.sum"},
+    {"custom", "total of warp instructions executed", "sm__inst_executed.sum"},
+    {"custom", "total of thread instructions executed", "smsp__thread_inst_executed.sum"},
+    {"custom", "average of instructions executed per warp", "smsp__average_inst_executed_per_warp.ratio"},
+    {"custom", "total dram bytes read", "dram__bytes_read.sum"},
+    {"custom", "total dram bytes write", "dram__bytes_write.sum"},
+    {"custom", "gpc cycles elapsed", "gpc__cycles_elapsed.sum"},
+    {"custom", "total l2 request", REQUESTS("")},
+    {"custom", "total l2 request miss", REQUESTS("_lookup_miss")},
+    {"custom", "total l1 request", "l1tex__t_requests.sum"},
+    {"custom", "global load transaction per l1 requests", SECTORS_PER_REQUEST("ld")},
+    {"custom", "global store transaction per l1 requests", SECTORS_PER_REQUEST("st")},
+    {"custom", "thread used", "smsp__thread_inst_executed_per_inst_executed.pct"},
+    {"custom", "thread predication", "smsp__thread_inst_executed_pred_on_per_inst_executed.pct"},
+    {"custom", "sm clock speed", "smsp__cycles_elapsed.avg.per_second"},
+    {"custom", "achieved occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active"},
+    {"custom", "compute throughput", "sm__throughput.avg.pct_of_peak_sustained_elapsed"},
 };
+
+/* MemSysExplorer has a set of counters for l2, one for dram, and "custom" for everything else. */
+static const char *set_of(const struct memsys_job *job)
+{
+    const char *level = options_text(job->flags, "level", "");
+    return strcmp(level, "l2") == 0 || strcmp(level, "dram") == 0 ? level : "custom";
+}
 
 static bool translate(struct memsys_job *job, struct error *err)
 {
-    const char *level = options_text(job->flags, "level", "");
+    const char *set = set_of(job), *level = options_text(job->flags, "level", "");
+    bool is_custom = strcmp(set, "custom") == 0;
+    if (strcmp(level, "l3") == 0)
+        text_message("a GPU has no l3, so the pattern files will have no counts");
     memsys_add_option(job, "output", "%s.ncu-rep", job->name);
     memsys_add_option(job, "force", "%s", "");
-    if (options_given(job->flags, "config") || strcmp(level, "custom") == 0) {
-        memsys_add_option(job, "settings", "%s", options_text(job->flags, "config", "custom_settings.conf"));
+    const char *settings =
+        options_text(job->flags, "config", is_custom && access(CUSTOM_FILE, F_OK) == 0 ? CUSTOM_FILE : NULL);
+    if (settings) {
+        memsys_add_option(job, "settings", "%s", settings);
         return true;
     }
-    if (strcmp(level, "l1") == 0)
-        memsys_pass_flag(job, "level", "level");
     for (size_t i = 0; i < G_N_ELEMENTS(COLUMNS); i++)
-        if (strcmp(COLUMNS[i].level, level) == 0)
+        if (strcmp(COLUMNS[i].level, set) == 0)
             memsys_add_option(job, "metrics", "%s", COLUMNS[i].metric);
-    return options_given(job->options, "metrics") || options_given(job->options, "level") ||
-           error_set(err, "ncu needs --level l1, l2 or dram, or --config with a [Metrics] file; a GPU has no l3");
+    if (is_custom)
+        memsys_add_option(job, "level", "%s", strcmp(level, "l1") == 0 ? "l1" : "l2");
+    return true;
 }
 
-static char *label_of(struct run *run, const char *metric)
+/* A counter that two sets have goes by its label in the one asked for. */
+static char *label_of(const struct memsys_job *job, const char *metric)
 {
     g_autofree char *key = g_strconcat("label.", metric, NULL);
-    g_autofree char *label = run_fact(run, key);
-    for (size_t i = 0; !label && i < G_N_ELEMENTS(COLUMNS); i++)
-        if (strcmp(COLUMNS[i].metric, metric) == 0)
-            return g_strdup(COLUMNS[i].label);
-    return g_ascii_strdown(label ? label : metric, -1);
+    g_autofree char *own = run_fact(job->run, key);
+    const char *label = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(COLUMNS); i++)
+        if (strcmp(COLUMNS[i].metric, metric) == 0 && (!label || strcmp(COLUMNS[i].level, set_of(job)) == 0))
+            label = COLUMNS[i].label;
+    return g_ascii_strdown(own ? own : label ? label : metric, -1);
 }
 
-static void write_header(FILE *out, struct run *run, char **metrics)
+static void write_header(FILE *out, const struct memsys_job *job, char **metrics)
 {
     fputs("Kernel", out);
     for (char **metric = metrics; *metric; metric++) {
-        g_autofree char *label = label_of(run, *metric);
+        g_autofree char *label = label_of(job, *metric);
         fputc(',', out);
         text_write_csv(out, label);
     }
@@ -112,15 +148,13 @@ static void write_rows(FILE *out, struct run *run, char **metrics)
         run_statement(run, "SELECT l.id, ifnull(k.name, '') FROM items l JOIN items k ON k.id = l.parent "
                            "WHERE l.kind = 'launch' ORDER BY l.id");
     while (run_step(run, query)) {
-        text_write_csv(out, (const char *)sqlite3_column_text(query, 1));
+        g_autofree char *kernel = memsys_kernel_name((const char *)sqlite3_column_text(query, 1));
+        text_write_csv(out, kernel);
         for (char **metric = metrics; *metric; metric++) {
             g_autofree char *name = g_strconcat(METRIC_COUNTER_PREFIX, *metric, NULL);
             double value = run_number(run, sqlite3_column_int64(query, 0), name);
-            fprintf(out,
-                    isnan(value) ? ","
-                                 : ","
-                                   "%.17g",
-                    value);
+            char text[1 + NUMBER_TEXT_BYTES] = ",";
+            fwrite(text, 1, isnan(value) ? 1 : number_format(text + 1, value) - text, out);
         }
         fputs("\r\n", out);
     }
@@ -144,7 +178,7 @@ static bool write_stats(struct memsys_job *job, struct error *err)
     g_autofree char *header = NULL, *before = NULL;
     size_t size = 0;
     FILE *memory = open_memstream(&header, &size);
-    write_header(memory, job->run, metrics);
+    write_header(memory, job, metrics);
     fclose(memory);
     g_file_get_contents(STATS_FILE, &before, NULL, NULL);
     const char *last_header = before ? g_strrstr(before, "\nKernel,") : NULL;
@@ -159,4 +193,11 @@ static bool write_stats(struct memsys_job *job, struct error *err)
     return (fclose(out) == 0 && written) || error_set(err, STATS_FILE ": %m");
 }
 
-const struct memsys_tool memsys_ncu = {"ncu", &gpu_counters_profiler, {"config"}, translate, NULL, write_stats};
+const struct memsys_tool memsys_ncu = {
+    .name = "ncu",
+    .profiler = &gpu_counters_profiler,
+    .flags = {"config"},
+    .source = "report_file",
+    .translate = translate,
+    .extract = write_stats,
+};

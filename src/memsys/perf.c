@@ -1,6 +1,7 @@
 /* `perf`: cpu-counters, and PROG.perf-rep in the layout of `perf stat`. */
 #include <math.h>
 
+#include "base/draft.h"
 #include "base/text.h"
 #include "memsys/tool.h"
 
@@ -40,9 +41,16 @@ static bool write_report(struct memsys_job *job, struct error *err)
         add_event(text, job->run, sqlite3_column_int64(query, 0), (const char *)sqlite3_column_text(query, 1));
     g_string_append_printf(text, "\n%18.9f seconds time elapsed\n\n",
                            run_number(job->run, RUN_TOTALS, "native_time_ns") / 1e9);
+    memsys_add_gaps(text, job->run);
     g_autofree char *path = g_strconcat(job->name, ".perf-rep", NULL);
-    return memsys_write_file(path, text, err);
+    return draft_save(path, text->str, text->len, err);
 }
 
 const struct memsys_tool memsys_perf = {
-    "perf", &cpu_counters_profiler, {"arch", "repeat", "events"}, translate, write_report};
+    .name = "perf",
+    .profiler = &cpu_counters_profiler,
+    .flags = {"arch", "repeat", "events"},
+    .source = "report_file",
+    .translate = translate,
+    .write = write_report,
+};

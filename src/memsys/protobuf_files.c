@@ -190,7 +190,7 @@ static void thread_free(void *data)
 static FILE *open_file(struct writer *writer, const char *stem, const char *key, bool continues)
 {
     g_autofree char *path = g_strdup_printf("%s_%u.pb", stem, writer->metadata.pid);
-    json_t *outputs = json_object_get(writer->job->extras, "protobuf_outputs");
+    json_t *outputs = writer->job->protobuf_outputs;
     FILE *out = fopen(path, continues ? "abe" : "wbe");
     if (!out)
         error_format(&writer->failure, "%s: %m", path);
@@ -247,7 +247,6 @@ bool memsys_write_protobuf(struct memsys_job *job, const struct memcount_setting
     writer->start_ns = g_ascii_strtoull(monotonic_ns, NULL, 10);
     writer->metadata.sample_window_refs = (uint32_t)MIN(settings->window_accesses, UINT32_MAX);
     writer->metadata.cache_line_size = (uint32_t)settings->line_bytes;
-    json_object_set_new(job->extras, "protobuf_outputs", json_object());
 
     struct cpu_replay replay = {&consumer, &writer, sizeof(void *), writer, .before_drain = note_thread};
     return cpu_trace_replay(trace, &replay, err) &&

@@ -4,6 +4,6 @@
 #include "memsys/memcount_settings.h"
 #include "memsys/tool.h"
 
-/* Names the first process's files in the job's extras. */
+/* Names the first process's files in the job's protobuf_outputs. */
 bool memsys_write_protobuf(struct memsys_job *job, const struct memcount_settings *settings, const char *trace,
                            struct error *err);

@@ -1,249 +1,155 @@
-/* `sniper`: cpu-sim, and sim.out, sim.cfg and memsys_stats.out. */
-#include <math.h>
+/* `sniper`: cpu-sim, and in the results folder sim.out, sim.cfg, sim.stats.sqlite3 and memsys_stats.out. */
+#include "memsys/sniper.h"
+
 #include <string.h>
 
-#include "formats/memsys/memsys.h"
+#include "base/draft.h"
+#include "base/text.h"
 #include "memsys/tool.h"
 
-enum { LABEL_WIDTH = 36, CELL_WIDTH = 10 };
-
-static const struct level {
-    const char *ours, *theirs;
-} LEVELS[] = {{"l1i", "L1-I"}, {"l1d", "L1-D"}, {"l2", "L2"}, {"l3", "L3"}, {"l4", "L4"}, {"dram", "dram"}};
+#define RUN_FILE "sim.mlens"
+#define TABLE_FILE "sim.out"
+#define CONFIG_FILE "sim.cfg"
+#define TABLE_FACT "sim_out_hash"
 
 static const char *results_folder(const struct memsys_job *job)
 {
     return options_text(job->flags, "results_dir", ".");
 }
 
+static bool translate_region(struct memsys_job *job, struct error *err)
+{
+    static const char *const flags[][2] = {{"fastforward", "fast-forward"},
+                                           {"warmup", "warmup"},
+                                           {"detailed", "detailed"},
+                                           {"no_cache_warming", "no-cache-warming"}};
+    const char *mode = options_text(job->flags, "roi_mode", "none");
+    bool has_region = strcmp(mode, "icount") == 0;
+    if (!has_region && strcmp(mode, "none") != 0)
+        return error_set(err, "--roi_mode takes none or icount, not '%s'", mode);
+    if (has_region && !options_given(job->flags, "detailed"))
+        return error_set(err, "--roi_mode icount needs --detailed");
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+        if (has_region)
+            memsys_pass_flag(job, flags[i][0], flags[i][1]);
+        else if (options_given(job->flags, flags[i][0]))
+            text_message("--%s has no effect without --roi_mode icount", flags[i][0]);
+    }
+    return true;
+}
+
 static bool translate(struct memsys_job *job, struct error *err)
 {
-    const char *mode = options_text(job->flags, "roi_mode", "none");
-    if (strcmp(mode, "none") != 0 && strcmp(mode, "icount") != 0)
-        return error_set(err, "--roi_mode takes none or icount, not '%s'", mode);
-    bool has_phases = options_given(job->flags, "fastforward") || options_given(job->flags, "warmup");
-    if (strcmp(mode, "icount") == 0 && !options_given(job->flags, "detailed"))
-        return error_set(err, "--roi_mode icount needs --detailed");
-    if (strcmp(mode, "none") == 0 && (has_phases || options_given(job->flags, "detailed")))
-        return error_set(err, "--fastforward, --warmup and --detailed need --roi_mode icount");
+    if (!translate_region(job, err))
+        return false;
     if (g_mkdir_with_parents(results_folder(job), 0777) != 0)
         return error_set(err, "%s: %m", results_folder(job));
 
     g_auto(GStrv) pieces = g_strsplit(results_folder(job), "%", -1);
     g_autofree char *escaped = g_strjoinv("%%", pieces);
-    memsys_add_option(job, "output", "%s/" MEMSYS_SNIPER_RUN, escaped);
+    memsys_add_option(job, "output", "%s/" RUN_FILE, escaped);
     memsys_add_option(job, "force", "%s", "");
     if (options_given(job->flags, "config"))
         memsys_add_option(job, "config", "%s", options_text(job->flags, "config", NULL));
-    memsys_pass_flag(job, "fastforward", "fast-forward");
-    memsys_pass_flag(job, "warmup", "warmup");
-    memsys_pass_flag(job, "detailed", "detailed");
-    memsys_pass_flag(job, "no_cache_warming", "no-cache-warming");
     return true;
 }
 
-/* The values of one row of a table, a core at a time. */
-struct sheet {
-    struct run *run;
-    unsigned cores;
-    GString *text;
-};
-
-static struct sheet sheet_new(struct run *run)
+static char *result_path(const struct memsys_job *job, const char *name)
 {
-    sqlite3_stmt *query = run_statement(run, "SELECT count(*) FROM items WHERE kind = 'core'");
-    unsigned used = run_step(run, query) ? sqlite3_column_int(query, 0) : 0;
-    g_autofree char *cores = run_fact(run, "config.cores");
-    return (struct sheet){run, cores ? MIN(g_ascii_strtoull(cores, NULL, 10), G_MAXUINT16) : used, g_string_new(NULL)};
+    return g_build_filename(results_folder(job), name, NULL);
 }
 
-/* `level` is NULL for the core's own numbers. A core that never ran did nothing, all the time. */
-static double value_of(const struct sheet *sheet, unsigned core, const char *level, const char *metric)
+static bool write_result(const struct memsys_job *job, const char *name, const GString *text, struct error *err)
 {
-    g_autofree char *name = g_strdup_printf("core %u", core);
-    g_autofree char *full = g_strconcat(level ? level : "", level ? "." : "", metric, NULL);
-    item_id item = memsys_item(sheet->run, "core", name);
-    if (item)
-        return run_number(sheet->run, item, full);
-    if (strcmp(metric, "cycles") == 0)
-        return run_number(sheet->run, RUN_TOTALS, metric);
-    return g_str_has_suffix(metric, "_time_ns") ? run_number(sheet->run, RUN_TOTALS, "simulated_time_ns") : 0;
+    g_autofree char *path = result_path(job, name);
+    return draft_save(path, text->str, text->len, err);
 }
 
-/* Metrics joined by + and -, such as "reads+writes". */
-static double sum_of(const struct sheet *sheet, unsigned core, const char *level, const char *terms)
+static struct sim_settings *load_settings(const struct memsys_job *job, struct error *err)
 {
-    double sum = 0;
-    for (const char *at = terms; *at;) {
-        double sign = *at == '-' ? -1 : 1;
-        at += strspn(at, "+-");
-        g_autofree char *metric = g_strndup(at, strcspn(at, "+-"));
-        sum += sign * value_of(sheet, core, strcmp(metric, "instructions") == 0 ? NULL : level, metric);
-        at += strlen(metric);
-    }
-    return sum;
+    g_autofree char *path = result_path(job, CONFIG_FILE);
+    return sim_settings_load(path, err);
 }
 
-/* A heading if it has no terms; a ratio if it has a denominator. */
-struct row {
-    const char *label, *terms, *denominator;
-    double scale;
-    const char *format;
-};
-
-#define COUNT_ROW(label, terms)       \
-    {                                 \
-        label, terms, NULL, 1, "%.0f" \
-    }
-#define PERCENT_ROW(label, terms, whole)   \
-    {                                      \
-        label, terms, whole, 100, "%.2f%%" \
-    }
-#define MPKI_ROW(indent, terms)                            \
-    {                                                      \
-        indent "mpki", terms, "instructions", 1000, "%.2f" \
-    }
-#define MISSES "read_misses+write_misses-upgrades" /* Sniper's table leaves upgrades out */
-
-static const struct row CORE_ROWS[] = {
-    COUNT_ROW("  Instructions", "instructions"),
-    COUNT_ROW("  Cycles", "cycles"),
-    {"  IPC", "instructions", "cycles", 1, "%.2f"},
-    COUNT_ROW("  Time (ns)", "simulated_time_ns"),
-    COUNT_ROW("  Idle time (ns)", "idle_time_ns"),
-    {"  Idle time (%)", "idle_time_ns", "simulated_time_ns", 100, "%.1f%%"},
-    {"Branch predictor stats"},
-    COUNT_ROW("  num correct", "branches-branch_misses"),
-    COUNT_ROW("  num incorrect", "branch_misses"),
-    PERCENT_ROW("  misprediction rate", "branch_misses", "branches"),
-    MPKI_ROW("  ", "branch_misses"),
-    {"TLB Summary"},
-    {"  I-TLB"},
-    COUNT_ROW("    num misses", "tlb_misses.itlb"),
-    MPKI_ROW("    ", "tlb_misses.itlb"),
-    {"  D-TLB"},
-    COUNT_ROW("    num accesses", "reads+writes"),
-    COUNT_ROW("    num misses", "tlb_misses.dtlb"),
-    PERCENT_ROW("    miss rate", "tlb_misses.dtlb", "reads+writes"),
-    MPKI_ROW("    ", "tlb_misses.dtlb"),
-    {"  L2 TLB"},
-    COUNT_ROW("    num misses", "tlb_misses.stlb"),
-    MPKI_ROW("    ", "tlb_misses.stlb"),
-    {"Cache Summary"},
-    {0},
-};
-
-static const struct row CACHE_ROWS[] = {
-    COUNT_ROW("    num cache accesses", "reads+writes"),
-    COUNT_ROW("    num cache misses", MISSES),
-    PERCENT_ROW("    miss rate", MISSES, "reads+writes"),
-    MPKI_ROW("    ", MISSES),
-    {0},
-};
-
-static const struct row DRAM_ROWS[] = {
-    {"DRAM summary"},
-    COUNT_ROW("  num dram accesses", "reads+writes"),
-    {"  average dram access latency (ns)", "read_latency_ns", NULL, 1, "%.2f"},
-    {"  average dram queueing delay", "queue_delay_ns", NULL, 1, "%.2f"},
-    {0},
-};
-
-/* As in Sniper, a ratio of nothing is inf. A row that was not simulated is left out. */
-static void add_rows(struct sheet *sheet, const struct row *row, const char *level)
+static char *hash_of_table(const struct memsys_job *job)
 {
-    for (; row->label; row++) {
-        if (row->terms && isnan(sum_of(sheet, 0, level, row->terms)))
-            continue;
-        g_string_append_printf(sheet->text, "%-*s", LABEL_WIDTH, row->label);
-        for (unsigned core = 0; core < sheet->cores; core++) {
-            double value = row->terms ? row->scale * sum_of(sheet, core, level, row->terms) : 0;
-            value /= row->denominator ? sum_of(sheet, core, level, row->denominator) : 1;
-            g_autofree char *cell = row->terms ? g_strdup_printf(row->format, isnan(value) ? INFINITY : value) : NULL;
-            g_string_append_printf(sheet->text, " | %*s", CELL_WIDTH, cell ? cell : "");
-        }
-        g_string_append_c(sheet->text, '\n');
-    }
-}
-
-static bool write_sheet(struct sheet *sheet, const char *folder, const char *name, struct error *err)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    bool ok = memsys_write_file(path, sheet->text, err);
-    g_string_free(sheet->text, true);
-    return ok;
+    g_autofree char *path = result_path(job, TABLE_FILE), *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_compute_checksum_for_string(G_CHECKSUM_MD5, text, -1)
+                                                        : NULL;
 }
 
 static bool write_results(struct memsys_job *job, struct error *err)
 {
-    struct sheet sheet = sheet_new(job->run);
-    g_string_printf(sheet.text, "%*s", LABEL_WIDTH, "");
-    for (unsigned core = 0; core < sheet.cores; core++)
-        g_string_append_printf(sheet.text, " | Core %-*u", CELL_WIDTH - (int)strlen("Core "), core);
-    g_string_append_c(sheet.text, '\n');
-    add_rows(&sheet, CORE_ROWS, NULL);
-    for (const struct level *level = LEVELS; level < LEVELS + G_N_ELEMENTS(LEVELS) - 1; level++) {
-        if (!memsys_item(job->run, "level", level->ours))
-            continue;
-        g_autofree char *heading = g_strconcat("  Cache ", level->theirs, NULL);
-        add_rows(&sheet, (struct row[]){{heading}, {0}}, NULL);
-        add_rows(&sheet, CACHE_ROWS, level->ours);
-    }
-    add_rows(&sheet, DRAM_ROWS, "dram");
-    g_autofree char *config = run_fact(job->run, "config.text");
-    return write_sheet(&sheet, results_folder(job), "sim.out", err) &&
-           write_sheet(&(struct sheet){.text = g_string_new(config)}, results_folder(job), "sim.cfg", err);
+    g_autofree struct sniper_cores *cores = sniper_cores_new(job->run);
+    g_autofree char *config_text = run_fact(job->run, "config.text"), *database = result_path(job, "sim.stats.sqlite3");
+    g_autoptr(GString) table = sniper_table(cores);
+    g_autoptr(GString) config = g_string_new(config_text);
+    if (!write_result(job, TABLE_FILE, table, err) || !write_result(job, CONFIG_FILE, config, err))
+        return false;
+    struct sim_settings *settings = load_settings(job, err);
+    if (!settings)
+        return false;
+    bool ok = sniper_write_database(cores, settings, database, err);
+    sim_settings_free(settings);
+    g_autofree char *hash = hash_of_table(job);
+    run_set_fact(job->run, TABLE_FACT, "%s", hash ? hash : "");
+    return ok && run_commit(job->run, err);
 }
 
-static void add_statistic(struct sheet *sheet, const struct level *level, const char *name, const char *metric)
+/* The run has more than Sniper's files do, but Sniper itself may since have written into the folder. */
+static struct run *open_own_run(const struct memsys_job *job)
 {
-    g_string_append_printf(sheet->text, "%s.%s,", level->theirs, name);
-    if (isnan(value_of(sheet, 0, level->ours, metric))) {
-        g_string_append(sheet->text, "N/A\r\n");
-        return;
-    }
-    for (unsigned core = 0; core < sheet->cores; core++)
-        g_string_append_printf(sheet->text, "%s%.0f", core ? ", " : "\"[", value_of(sheet, core, level->ours, metric));
-    g_string_append(sheet->text, "]\"\r\n");
+    g_autofree char *path = result_path(job, RUN_FILE), *hash = hash_of_table(job);
+    struct run *run = run_open(path, &(struct error){""});
+    g_autofree char *recorded = run ? run_fact(run, TABLE_FACT) : NULL;
+    if (hash && g_strcmp0(hash, recorded) != 0)
+        g_clear_pointer(&run, run_close);
+    return run;
 }
 
 static bool write_stats(struct memsys_job *job, struct error *err)
 {
-    static const char *const statistics[][2] = {
-        {"loads", "reads"},
-        {"stores", "writes"},
-        {"load-misses", "read_misses"},
-        {"store-misses", "write_misses"},
-        {"workingset-size", "working_set_bytes"},
-    };
-    const char *wanted = options_text(job->flags, "level", "l1");
-    const struct level *level = LEVELS + 1, *first = level;
-    while (level < LEVELS + G_N_ELEMENTS(LEVELS) - 1 && !g_str_has_prefix(level->ours, wanted))
-        level++;
+    g_autofree struct sniper_cores *cores = sniper_cores_new(job->run);
+    g_autoptr(GString) list = sniper_list(cores, options_text(job->flags, "level", NULL));
+    return write_result(job, "memsys_stats.out", list, err);
+}
 
-    struct sheet sheet = sheet_new(job->run);
-    g_string_append(sheet.text, "Statistic,Value\r\n");
-    for (size_t i = 0; i < G_N_ELEMENTS(statistics); i++)
-        add_statistic(&sheet, level, statistics[i][0], statistics[i][1]);
-    for (size_t i = 0; i < 2 * MEMSYS_SIZE_COUNT; i++) {
-        bool stores = i >= MEMSYS_SIZE_COUNT;
-        const char *size = memsys_sizes[i % MEMSYS_SIZE_COUNT];
-        g_autofree char *name = g_strconcat(stores ? "store" : "load", "-size-", size, NULL);
-        g_autofree char *metric = g_strconcat(stores ? "write" : "read", "_sizes.", size, NULL);
-        add_statistic(&sheet, first, name, metric);
+/* The configuration as {section: {key: value}}. */
+static json_t *json_of_settings(const struct sim_settings *settings)
+{
+    json_t *sections = json_object();
+    g_autoptr(GPtrArray) list = sim_settings_list(settings);
+    for (guint i = 0; i < list->len; i++) {
+        const struct sim_setting *setting = list->pdata[i];
+        g_autofree char *section = g_path_get_dirname(setting->key), *key = g_path_get_basename(setting->key);
+        g_autofree char *value = setting->per_core ? g_strjoinv(",", setting->per_core) : g_strdup(setting->value);
+        if (!json_object_get(sections, section))
+            json_object_set_new(sections, section, json_object());
+        json_object_set_new(json_object_get(sections, section), key, json_string(value));
     }
-    g_autofree char *config = run_fact(job->run, "config.text");
-    json_object_set_new(job->extras, "sniper_config_path",
-                        json_string(options_text(job->flags, "config", NULL)) ?: json_null());
-    json_object_set_new(job->extras, "sniper_config_contents", json_string(config) ?: json_null());
-    return write_sheet(&sheet, ".", "memsys_stats.out", err);
+    return sections;
+}
+
+static void describe(const struct memsys_job *job, json_t *metadata)
+{
+    struct sim_settings *settings = load_settings(job, &(struct error){""});
+    json_t *contents = settings ? json_of_settings(settings) : json_object();
+    json_t *type = json_object_get(json_object_get(contents, "perf_model/core"), "type");
+    g_autofree char *path = result_path(job, CONFIG_FILE);
+    json_object_update_new(metadata, json_pack("{so? s[O*] so}", "sniper_config_path", json_string(path),
+                                               "simulated_cpu_types", type, "sniper_config_contents", contents));
+    if (settings)
+        sim_settings_free(settings);
 }
 
 const struct memsys_tool memsys_sniper = {
-    "sniper",
-    &cpu_sim_profiler,
-    {"config", "roi_mode", "fastforward", "warmup", "detailed", "no_cache_warming", "results_dir"},
-    translate,
-    write_results,
-    write_stats,
+    .name = "sniper",
+    .profiler = &cpu_sim_profiler,
+    .flags = {"config", "roi_mode", "fastforward", "warmup", "detailed", "no_cache_warming", "results_dir"},
+    .source = "results_dir",
+    .translate = translate,
+    .write = write_results,
+    .open_own_run = open_own_run,
+    .extract = write_stats,
+    .describe = describe,
 };

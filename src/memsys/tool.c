@@ -1,5 +1,9 @@
 #include "memsys/tool.h"
 
+#include "base/text.h"
+#include "formats/importer.h"
+#include "report/report.h"
+
 void memsys_add_option(struct memsys_job *job, const char *name, const char *format, ...)
 {
     va_list arguments;
@@ -17,16 +21,11 @@ void memsys_pass_flag(struct memsys_job *job, const char *flag, const char *opti
         memsys_add_option(job, option, "%s", options_at(job->flags, flag, i));
 }
 
-bool memsys_write_file(const char *path, const GString *text, struct error *err)
+void memsys_add_gaps(GString *text, struct run *run)
 {
-    g_autoptr(GError) failure = NULL;
-    return g_file_set_contents(path, text->str, (gssize)text->len, &failure) || error_set(err, "%s", failure->message);
-}
-
-item_id memsys_item(struct run *run, const char *kind, const char *name)
-{
-    sqlite3_stmt *query = run_statement(run, "SELECT id FROM items WHERE kind = ? AND name = ?");
-    sqlite3_bind_text(query, 1, kind, -1, SQLITE_TRANSIENT);
-    sqlite3_bind_text(query, 2, name, -1, SQLITE_TRANSIENT);
-    return run_step(run, query) ? sqlite3_column_int64(query, 0) : 0;
+    json_auto_t *gaps = report_gaps(run);
+    for (size_t i = 0; i < json_array_size(gaps); i++) {
+        g_autofree char *reason = text_printable(json_string_value(json_object_get(json_array_get(gaps, i), "reason")));
+        g_string_append_printf(text, IMPORT_GAP_LINE "%s\n", reason);
+    }
 }

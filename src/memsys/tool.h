@@ -13,15 +13,16 @@ struct memsys_job {
     char **argv;     /* the program and its arguments; NULL when only extracting */
     char *name;      /* the program's base name, or "unknown" */
     json_t *options; /* for `record` */
-    json_t *extras;  /* the tool's own keys in the metadata file */
     struct run *run;
-    void *state; /* the tool's own, to g_free */
+    void *state;              /* the tool's own, to g_free */
+    json_t *protobuf_outputs; /* dynamorio's files, for the metadata */
 };
 
 struct memsys_tool {
     const char *name;
     const struct profiler *profiler;
     const char *flags[8]; /* those that it takes beyond the common ones */
+    const char *source;   /* the flag that names what `extract_metrics` reads */
 
     /* Fills `options`. */
     bool (*translate)(struct memsys_job *job, struct error *err);
@@ -29,17 +30,20 @@ struct memsys_tool {
     /* Writes the raw output of `profiling` from `run`. */
     bool (*write)(struct memsys_job *job, struct error *err);
 
-    /* Optional. Writes what extraction leaves besides the pattern and metadata files. */
+    /* The rest is optional. The run that `profiling` left among its results, if they are still that run's. */
+    struct run *(*open_own_run)(const struct memsys_job *job);
+
+    /* Writes what extraction leaves besides the pattern files. */
     bool (*extract)(struct memsys_job *job, struct error *err);
+
+    /* Adds the tool's own keys to the metadata. */
+    void (*describe)(const struct memsys_job *job, json_t *metadata);
 };
 
 extern const struct memsys_tool memsys_nvbit, memsys_ncu, memsys_dynamorio, memsys_perf, memsys_sniper;
 
 extern const struct profiler gpu_memory_profiler, gpu_counters_profiler, cpu_memory_profiler, cpu_counters_profiler,
     cpu_sim_profiler;
-
-/* The run that sniper's `profiling` leaves beside sim.out. */
-#define MEMSYS_SNIPER_RUN "sim.mlens"
 
 /* Adds one value of a `record` option; "" for a flag. */
 void memsys_add_option(struct memsys_job *job, const char *name, const char *format, ...)
@@ -48,10 +52,7 @@ void memsys_add_option(struct memsys_job *job, const char *name, const char *for
 /* Passes a flag on under another name, if it was given. */
 void memsys_pass_flag(struct memsys_job *job, const char *flag, const char *option);
 
-/* Replaces the file. */
-bool memsys_write_file(const char *path, const GString *text, struct error *err);
-
-/* The first item of this kind and name, or 0. */
-item_id memsys_item(struct run *run, const char *kind, const char *name);
+/* Adds a line for each of the run's gaps, which the importers read back. */
+void memsys_add_gaps(GString *text, struct run *run);
 
 json_t *memsys_metadata(const struct memsys_job *job, const struct memsys_tool *tool);

@@ -78,7 +78,8 @@ class Traces(ImportCase):
 
     def test_pattern_files_describe_the_first_of_several_machines(self):
         self.load(BARE, "--config", "gainestown", "--config", "skylake")
-        [pattern] = json.loads(self.memlens("export", "run.mlens", "--format", "memsys").stdout)
+        pattern, *idle = json.loads(self.memlens("export", "run.mlens", "--format", "memsys").stdout)
+        self.assertEqual([(core["benchmark_name"], core["total_reads"]) for core in idle[:1]], [("core_1", 0)])
         self.assertEqual([pattern[key] for key in ("benchmark_name", "total_reads", "load_misses")], ["core_0", 3, 2])
 
     def test_errors_name_the_line(self):

@@ -1,11 +1,15 @@
 """MemSysExplorer's command line. What `profiling` writes must give `extract_metrics` the numbers of `both`."""
 
+import csv
 import io
 import json
 import re
+import shutil
+import sqlite3
 import struct
 import subprocess
 import time
+from contextlib import closing
 
 from harness import MEMLENS, PREFIX, SHARED, Case, main, needs_samples
 
@@ -51,7 +55,8 @@ class CommandLine(Case):
     def test_dynamorio(self):
         done = self.run_tool("dynamorio", "profiling", "--executable", PATTERNS, "scan")
         self.assertEqual("Profiling output:\n" + done.stdout, (self.dir / "sim_patterns.drio-rep").read_text())
-        self.assertEqual(list(self.dir.glob("*.json")) + list(self.dir.glob("*trace*")), [])
+        self.assertEqual([path.name for pattern in ("*.json", "*trace*") for path in self.dir.glob(pattern)],
+                         ["memsysmetadata_dynamorio.json"])
         self.run_tool("dynamorio", "extract_metrics", "--report_file", "sim_patterns.drio-rep")
         extracted = self.load("memsyspatternconfig_unknown")
         self.assertTrue(SCANNED < extracted["read_size_histogram"]["8"] < SCANNED + 20000)
@@ -62,6 +67,31 @@ class CommandLine(Case):
         self.assertAlmostEqual(both["total_reads"], extracted["total_reads"], delta=100)
         self.assertAlmostEqual(both["read_freq"] * both["execution_time"] / both["total_reads"], 1)
         self.assertGreater(both["peak_memory_kb"], 0)
+
+    def test_a_report_gives_back_times_memory_and_gaps(self):
+        self.run_tool("dynamorio", "both", "--time", "--enable-memory-stats", "--executable", PATTERNS, "scan")
+        self.run_tool("dynamorio", "extract_metrics", "--report_file", "sim_patterns.drio-rep")
+        both, extracted = self.load("memsyspatternconfig_sim_patterns"), self.load("memsyspatternconfig_unknown")
+        self.assertAlmostEqual(extracted["execution_time"], both["execution_time"], delta=0.5)
+        for key in "peak_memory_kb", "total_reads", "workingset_size", "read_size", "write_size_histogram":
+            self.assertEqual(extracted[key], both[key], key)
+
+        first = self.run_tool("dynamorio", "profiling", "--executable", "sh", "-c", "sleep 1.5; kill -9 $$ & wait", status=None)
+        self.assertIn("missing: ", first.stderr)
+        done = self.run_tool("dynamorio", "extract_metrics", "--report_file", "sh.drio-rep")
+        self.assertEqual(re.findall("missing: .*", done.stderr), re.findall("missing: .*", first.stderr))
+
+    def test_a_program_with_spaces_is_a_file_or_else_a_command(self):
+        shutil.copy("/bin/echo", self.dir / "my echo")
+        for program, name in (["./my echo", "a  b"], "my echo"), (["echo 'a  b'"], "echo"):
+            done = self.run_tool("dynamorio", "both", "--executable", *program)
+            self.assertEqual(done.stdout.splitlines()[0], "a  b")
+            self.assertGreater(self.load(f"memsyspatternconfig_{name}")["total_reads"], 0)
+
+    def test_a_report_of_another_profiler_is_refused(self):
+        (self.dir / "global_summary.txt").write_text(SUMMARY)
+        done = self.run_tool("perf", "extract_metrics", "--report_file", "global_summary.txt", status=1)
+        self.assertIn("is not from perf but from nvbit", done.stderr)
 
     def test_protobuf_files_hold_every_access(self):
         (self.dir / "settings").write_bytes(b"# mine\r\nEnable_Trace = TRUE\r\nsample_window_refs=5000\r\npb_trace_output=t\r\n")
@@ -104,13 +134,43 @@ class CommandLine(Case):
         flags = ["--config", "skylake", "--level", "l3", "--results_dir", "out"]
         self.run_tool("sniper", "profiling", *flags, "--executable", PATTERNS, "scan")
         self.run_tool("sniper", "extract_metrics", *flags[2:])
-        stats = (self.dir / "memsys_stats.out").read_text()
+        stats = (self.dir / "out/memsys_stats.out").read_text()
         self.run_tool("sniper", "both", *flags, "--roi_mode", "icount", "--detailed", 1000, "--executable", PATTERNS, "scan")
         self.assertLess(self.load("memsyspatternconfig_sim_patterns")[0]["total_reads"], 1000)
         core = self.load("memsyspatternconfig_unknown")[0]
         self.assertTrue(16384 <= core["load_misses"] < 16384 + 1000)
         self.assertEqual(core["load_hits"] + core["load_misses"], core["total_reads"])
         self.assertIn(f'L3.loads,"[{core["total_reads"]}, 0,', stats)
+
+    def test_snipers_database_holds_the_run(self):
+        self.run_tool("sniper", "both", "--config", "gainestown", "--results_dir", ".", "--executable", PATTERNS, "scan")
+        with closing(sqlite3.connect(self.dir / "sim.stats.sqlite3")) as db:
+            values = dict(db.execute("SELECT objectname || '.' || metricname, value FROM names JOIN `values` USING (nameid) "
+                                     "JOIN prefixes USING (prefixid) WHERE prefixname = 'roi-end' AND core = 0"))
+        self.assertTrue(SCANNED < values["L1-D.load-size-8"] <= values["L1-D.loads"] < SCANNED + 100000)
+        self.assertNotIn("L4.loads", values)
+        stats = dict(csv.reader(io.StringIO((self.dir / "memsys_stats.out").read_text())))
+        for name in "L1-I.loads", "L1-D.stores", "L2.workingset-size", "L3.load-misses", "dram.reads", "dram.writes":
+            self.assertEqual(int(stats[name].strip("[]").split(",")[0]), values[name], name)
+        metadata = self.load("memsysmetadata_sniper")
+        self.assertEqual(metadata["sniper_config_contents"]["perf_model/l3_cache"]["cache_size"], "8192")
+        self.assertEqual(len(metadata["simulated_cpu_types"]), 1)
+
+        (self.dir / "sim.mlens").unlink()
+        self.run_tool("sniper", "extract_metrics", "--results_dir", ".")
+        both, extracted = self.load("memsyspatternconfig_sim_patterns"), self.load("memsyspatternconfig_unknown")
+        self.assertEqual(len(both), int(metadata["sniper_config_contents"]["general"]["total_cores"]))
+        self.assertEqual(extracted, both)
+
+    @needs_samples
+    def test_snipers_own_results_win_over_an_older_run(self):
+        self.run_tool("sniper", "profiling", "--results_dir", "out", "--warmup", 5, "--executable", PATTERNS, "none")
+        for name in "sim.out", "sim.cfg", "sim.stats.sqlite3":
+            shutil.copyfile(SHARED / "samples/sniper/skylake-8core" / name, self.dir / "out" / name)
+        self.run_tool("sniper", "extract_metrics", "--results_dir", "out", "--level", "l2")
+        self.assertEqual(self.load("memsyspatternconfig_unknown")[0]["load_misses"], 1031)
+        theirs = (SHARED / "samples/sniper/skylake-8core/memsys_stats.out").read_text().splitlines()
+        self.assertEqual([line for line in (self.dir / "out/memsys_stats.out").read_text().splitlines() if "misses" not in line], theirs)
 
     def test_sim_out_reads_back(self):
         self.run_tool("sniper", "profiling", "--config", "gainestown", "--executable", PATTERNS, "fill")
@@ -162,6 +222,7 @@ class CommandLine(Case):
             (["-p", "perf", "-a", "both"], "--executable"),
             (["-p", "perf", "-a", "extract_metrics"], "--report_file"),
             (["-p", "perf", "-a", "both", "--warmup", "5", "--executable", "true"], "does not take --warmup"),
+            (["-p", "dynamorio", "-a", "both", "--level", "l5", "--executable", "true"], "--level takes"),
             (["-p", "sniper", "-a", "both", "--roi_mode", "icount", "--executable", "true"], "--detailed"),
             (["-p", "dynamorio", "-a", "both", "--config", "bad", "--executable", "true"], "bad:2: hll_bits"),
         ]:

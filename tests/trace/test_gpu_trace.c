@@ -173,14 +173,19 @@ static void test_the_simulator_and_traces_txt_see_every_access(void **state)
     struct run *run = testing_run();
     assert_true(gpu_sim_replay(testing_path("made-up.trace"), NULL, run, &err) && run_ok(run, &err));
     assert_true(run_number(run, RUN_TOTALS, "l2.writes") == (double)written_sectors);
-    run_close(run);
 
+    /* Only the first slot's instruction is in the run, so the others' opcodes are made from their slots. */
+    static const char *const opcodes[SLOTS] = {NULL, " - LDG.E.CONSTANT - ", " - STG.E.128 - ", " - LDG.E.BULK - "};
+    item_id kernel = run_add_item(run, "kernel", RUN_TOTALS, "kernel");
+    run_set_int(run, run_add_site(run, kernel, "@!P0 LDG.E.CONSTANT R2, [R4.64]", 0x10, 0, 0), "global.reads", 1);
     g_autofree char *text = NULL;
-    assert_true(memsys_write_warp_trace(testing_path("made-up.trace"), testing_path("traces.txt"), &err));
+    assert_true(memsys_write_warp_trace(run, testing_path("made-up.trace"), testing_path("traces.txt"), &err));
+    run_close(run);
     assert_true(g_file_get_contents(testing_path("traces.txt"), &text, NULL, NULL));
     char *rest = text;
     for (unsigned i = 0; i < ACCESSES; i++) {
         const char *line = strsep(&rest, "\n");
+        assert_contains(line, opcodes[accesses[i].head.slot]);
         const char *lane = strrchr(line, '-') + 2 + __builtin_ctz(accesses[i].head.mask) * sizeof "0x0123456789abcdef";
         assert_int_equal(g_ascii_strtoull(lane, NULL, 16), accesses[i].pieces[0].address);
     }

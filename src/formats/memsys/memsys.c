@@ -50,6 +50,29 @@ void memsys_set_nvbit(struct import *import, item_id item, double reads, double 
         import_set(import, item, "working_set_bytes", working_set_bytes);
 }
 
+/* The start of the brackets that end at `end`, or `end` if there are none. */
+static size_t before_brackets(const char *text, size_t end, char open, char close)
+{
+    int depth = 0;
+    for (size_t at = end; at-- > 0 && text[end - 1] == close;) {
+        depth += (text[at] == close) - (text[at] == open);
+        if (depth == 0)
+            return at;
+    }
+    return end;
+}
+
+char *memsys_kernel_name(const char *demangled)
+{
+    size_t length = strlen(demangled), parameters = before_brackets(demangled, length, '(', ')');
+    size_t end = before_brackets(demangled, parameters, '<', '>'), start = end;
+    while (start > 0 && !strchr(": ", demangled[start - 1]))
+        start--;
+    bool is_signature = parameters < length && start < end;
+    return is_signature ? g_utf8_make_valid(demangled + start, (gssize)(end - start))
+                        : g_utf8_make_valid(demangled, -1);
+}
+
 json_t *memsys_load_json(struct input *in, struct error *err)
 {
     size_t size;

@@ -9,6 +9,11 @@
 #define MEMSYS_TOOL "memsysexplorer"
 #define MEMSYS_PROFILER_FACT "memsys_profiler" /* nvbit, ncu, dynamorio, perf or sniper */
 
+/* Labels that only memlens's own reports have, so that they give back all that the run knew. */
+#define MEMSYS_NATIVE_TIME "Time Without Probes (sec):"
+#define MEMSYS_READ_BYTES "Bytes Read:"
+#define MEMSYS_WRITE_BYTES "Bytes Written:"
+
 enum { MEMSYS_SIZE_COUNT = 8, MEMSYS_LINE_BYTES = 64 };
 
 /* The keys of a size histogram: "1" to "64", and "other". */
@@ -27,6 +32,9 @@ double memsys_line_bytes(struct run *run);
 
 /* NVBit's counts of warp instructions, and its working set unless that is the early version's meaningless one. */
 void memsys_set_nvbit(struct import *import, item_id item, double reads, double writes, double working_set_bytes);
+
+/* A kernel as ncu names it: "void at::fill<float>(int)" is "fill". The caller frees the result. */
+char *memsys_kernel_name(const char *demangled);
 
 json_t *memsys_load_json(struct input *in, struct error *err);
 

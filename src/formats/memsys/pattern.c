@@ -1,17 +1,17 @@
 #include "formats/memsys/pattern.h"
 
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 
 #include "formats/memsys/memsys.h"
+#include "formats/sniper/statistics.h"
 
 /* Of several simulated machines, the first gives the totals and so the patterns. */
 #define IN_FIRST_CONFIG                                                                                          \
     "NOT EXISTS (SELECT 1 FROM item_values WHERE item = i.id AND metric = (SELECT id FROM metrics WHERE name = " \
     "'config') AND value != (SELECT name FROM items WHERE kind = 'config' ORDER BY id))"
 
-enum { SECTOR_BYTES = 32, MAX_NAME_BYTES = 128 };
+enum { SECTOR_BYTES = 32 };
 enum { READ, WRITE, DIRECTIONS };
 
 const struct memsys_profiler_names memsys_profilers[MEMSYS_OTHER + 1] = {
@@ -142,7 +142,7 @@ static json_t *json_of_pattern(struct run *run, const struct pattern *pattern)
 }
 
 /* NVBit counts warp instructions in every space. The size is theirs too, so that count times size gives the bytes. */
-static json_t *nvbit_pattern(struct run *run)
+json_t *memsys_nvbit_pattern(struct run *run)
 {
     struct pattern pattern = pattern_of(run, MEMSYS_NVBIT, RUN_TOTALS, "");
     pattern.counts_what = "warp instructions";
@@ -212,21 +212,17 @@ static json_t *sniper_pattern(struct run *run, item_id core, const char *name, c
     g_autofree char *prefix = g_strconcat(level ? level : "", level ? "." : "", NULL);
     g_autofree char *benchmark = g_strdelimit(g_strdup(g_strrstr(name, "core ") ?: name), " ", '_');
     struct pattern pattern = pattern_of(run, MEMSYS_SNIPER, core, prefix);
-    struct pattern own = pattern_of(run, MEMSYS_SNIPER, core, "");
     pattern.name = benchmark;
     pattern.time_ns = number(run, RUN_TOTALS, "simulated_time_ns");
     for (int way = READ; way < DIRECTIONS && level; way++) {
         if (strcmp(level, "dram") == 0)
             pattern.misses[way] = 0;
         /* Sniper's own files give sizes only for the program's accesses. The other levels see whole lines. */
-        if (!isnan(pattern.sizes[way]))
+        if (!isnan(pattern.sizes[way]) || strcmp(level, "l1d") == 0)
             continue;
-        bool is_first = strcmp(level, "l1d") == 0;
-        pattern.sizes[way] = is_first ? own.sizes[way] : MEMSYS_LINE_BYTES;
-        for (int i = 0; i < MEMSYS_SIZE_COUNT; i++) {
-            double lines = strcmp(memsys_sizes[i], "64") == 0 ? pattern.counts[way] : 0;
-            pattern.histogram[way][i] = is_first ? own.histogram[way][i] : lines;
-        }
+        pattern.sizes[way] = MEMSYS_LINE_BYTES;
+        for (int i = 0; i < MEMSYS_SIZE_COUNT; i++)
+            pattern.histogram[way][i] = strcmp(memsys_sizes[i], "64") == 0 ? pattern.counts[way] : 0;
     }
     return json_of_pattern(run, &pattern);
 }
@@ -265,7 +261,7 @@ static json_t *cpu_pattern(struct run *run, enum memsys_profiler profiler, item_
     return json_of_pattern(run, &pattern);
 }
 
-static enum memsys_profiler profiler_of(struct run *run)
+enum memsys_profiler memsys_profiler_of(struct run *run)
 {
     g_autofree char *imported = run_fact(run, MEMSYS_PROFILER_FACT);
     g_autofree char *name = imported ? g_strdup(imported) : run_fact(run, "profiler");
@@ -294,74 +290,75 @@ static char *find_level(struct run *run, const char *level, item_id *item)
     return name;
 }
 
-json_t *memsys_patterns(struct run *run, const char *level, struct error *err)
+static sqlite3_stmt *items_of_kind(struct run *run, const char *kind)
 {
-    if (level && !g_strv_contains((const char *const[]){"l1", "l2", "l3", "dram", NULL}, level)) {
-        error_format(err, "unknown level '%s'; the levels are l1, l2, l3 and dram", level);
-        return NULL;
-    }
-    enum memsys_profiler profiler = profiler_of(run);
-    item_id level_item;
-    g_autofree char *level_name = find_level(run, level, &level_item);
-    json_auto_t *files = json_array();
-    if (profiler == MEMSYS_NCU || profiler == MEMSYS_SNIPER) {
-        json_t *list = profiler == MEMSYS_NCU ? files : json_array();
-        sqlite3_stmt *query = run_statement(
-            run, "SELECT i.id, coalesce(i.name, p.name, '') FROM items i "
-                 "LEFT JOIN items p ON p.id = i.parent WHERE i.kind = ? AND " IN_FIRST_CONFIG " ORDER BY i.id");
-        sqlite3_bind_text(query, 1, profiler == MEMSYS_NCU ? "launch" : "core", -1, SQLITE_STATIC);
-        while (run_step(run, query)) {
-            item_id item = sqlite3_column_int64(query, 0);
-            g_autofree char *name = g_utf8_make_valid((const char *)sqlite3_column_text(query, 1), -1);
-            json_array_append_new(list, profiler == MEMSYS_NCU ? ncu_pattern(run, item, name, level)
-                                                               : sniper_pattern(run, item, name, level_name));
-        }
-        if (list != files)
-            json_array_append_new(files, list);
-    } else {
-        json_array_append_new(files,
-                              profiler == MEMSYS_NVBIT ? nvbit_pattern(run)
-                              : profiler == MEMSYS_OTHER
-                                  ? other_pattern(run)
-                                  : cpu_pattern(run, profiler, profiler == MEMSYS_PERF ? level_item : RUN_TOTALS));
-    }
-    return run_ok(run, err) ? json_incref(files) : NULL;
+    sqlite3_stmt *query = run_statement(
+        run, "SELECT i.id, coalesce(i.name, p.name, '') FROM items i LEFT JOIN items p ON p.id = i.parent "
+             "WHERE i.kind = ? AND " IN_FIRST_CONFIG " ORDER BY i.id");
+    sqlite3_bind_text(query, 1, kind, -1, SQLITE_STATIC);
+    return query;
 }
 
-bool memsys_write_json(const json_t *pattern, const char *stem, GHashTable *next_numbers, GPtrArray *paths,
-                       struct error *err)
+static bool visit_owned(memsys_pattern_visitor *visit, void *context, json_t *pattern, struct error *err)
 {
-    for (int number = next_numbers ? GPOINTER_TO_INT(g_hash_table_lookup(next_numbers, stem)) : 0;; number++) {
-        g_autofree char *path = number ? g_strdup_printf("%s_%d.json", stem, number) : g_strconcat(stem, ".json", NULL);
-        FILE *out = fopen(path, "wxe");
-        if (!out && errno == EEXIST)
-            continue;
-        bool ok =
-            out && json_dumpf(pattern, out, JSON_INDENT(4) | JSON_REAL_PRECISION(15)) == 0 && fputc('\n', out) != EOF;
-        if (!out || fclose(out) != 0 || !ok)
-            return error_set(err, "%s: %m", path);
-        if (next_numbers)
-            g_hash_table_insert(next_numbers, g_strdup(stem), GINT_TO_POINTER(number + 1));
-        if (paths)
-            g_ptr_array_add(paths, g_steal_pointer(&path));
-        return true;
-    }
+    bool ok = visit(context, pattern, err);
+    json_decref(pattern);
+    return ok;
 }
 
-bool memsys_write_patterns(const json_t *patterns, const char *folder, const char *name, GPtrArray *paths,
+static bool visit_launches(struct run *run, const char *level, memsys_pattern_visitor *visit, void *context,
                            struct error *err)
 {
-    g_autoptr(GHashTable) next_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < json_array_size(patterns); i++) {
-        const json_t *pattern = json_array_get(patterns, i);
-        bool is_ncu = g_strcmp0(json_string_value(json_object_get(pattern, "exp_name")),
-                                memsys_profilers[MEMSYS_NCU].experiment) == 0;
-        const char *title = is_ncu ? json_string_value(json_object_get(pattern, "benchmark_name")) : name;
-        g_autofree char *safe = g_strndup(title, MIN(is_ncu ? strcspn(title, "(") : strlen(title), MAX_NAME_BYTES));
-        g_strcanon(safe, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-+", '_');
-        g_autofree char *stem = g_strdup_printf("%s/memsyspatternconfig_%s", folder, safe);
-        if (!memsys_write_json(pattern, stem, next_numbers, paths, err))
+    sqlite3_stmt *query = items_of_kind(run, "launch");
+    bool has_launch = false;
+    for (; run_step(run, query); has_launch = true) {
+        g_autofree char *name = memsys_kernel_name((const char *)sqlite3_column_text(query, 1));
+        if (!visit_owned(visit, context, ncu_pattern(run, sqlite3_column_int64(query, 0), name, level), err))
             return false;
     }
-    return true;
+    return run_ok(run, err) && (has_launch || error_set(err, "there are no launches to make pattern files of"));
+}
+
+/* Scripts find a core by its place in the array, so those that never ran are in it too. */
+static void add_idle_cores(json_t *list, struct run *run, size_t end)
+{
+    while (json_array_size(list) < MIN(end, SNIPER_MAX_CORES)) {
+        g_autofree char *name = g_strdup_printf("core_%zu", json_array_size(list));
+        struct pattern idle = {MEMSYS_SNIPER, name, "count", "bytes", "bytes", .sizes = {NAN, NAN}};
+        idle.time_ns = number(run, RUN_TOTALS, "simulated_time_ns");
+        json_array_append_new(list, json_of_pattern(run, &idle));
+    }
+}
+
+static json_t *sniper_patterns(struct run *run, const char *level)
+{
+    json_t *list = json_array();
+    sqlite3_stmt *query = items_of_kind(run, "core");
+    while (run_step(run, query)) {
+        item_id core = sqlite3_column_int64(query, 0);
+        g_autofree char *name = g_utf8_make_valid((const char *)sqlite3_column_text(query, 1), -1);
+        add_idle_cores(list, run, (size_t)fmin(fmax(number(run, core, "core"), 0), SNIPER_MAX_CORES));
+        json_array_append_new(list, sniper_pattern(run, core, name, level));
+    }
+    g_autofree char *cores = run_fact(run, "config.cores");
+    add_idle_cores(list, run, cores ? g_ascii_strtoull(cores, NULL, 10) : 0);
+    return list;
+}
+
+bool memsys_each_pattern(struct run *run, const char *level, memsys_pattern_visitor *visit, void *context,
+                         struct error *err)
+{
+    if (level && !g_strv_contains((const char *const[]){"l1", "l2", "l3", "dram", NULL}, level))
+        return error_set(err, "unknown level '%s'; the levels are l1, l2, l3 and dram", level);
+    enum memsys_profiler profiler = memsys_profiler_of(run);
+    if (profiler == MEMSYS_NCU)
+        return visit_launches(run, level, visit, context, err);
+    item_id level_item;
+    g_autofree char *level_name = find_level(run, level, &level_item);
+    json_auto_t *pattern = profiler == MEMSYS_SNIPER  ? sniper_patterns(run, level_name)
+                           : profiler == MEMSYS_NVBIT ? memsys_nvbit_pattern(run)
+                           : profiler == MEMSYS_OTHER
+                               ? other_pattern(run)
+                               : cpu_pattern(run, profiler, profiler == MEMSYS_PERF ? level_item : RUN_TOTALS);
+    return run_ok(run, err) && visit(context, pattern, err);
 }

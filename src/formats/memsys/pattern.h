@@ -16,21 +16,16 @@ struct memsys_profiler_names {
 
 extern const struct memsys_profiler_names memsys_profilers[MEMSYS_OTHER + 1];
 
-/*
- * The files' contents, in the manner of the profiler that the run's own replaces: an array with one element for each
- * file. ncu has a file for each launch, and sniper's one file is itself an array. `level` is l1, l2, l3 or dram, or
- * NULL for the first that the run has.
- */
-json_t *memsys_patterns(struct run *run, const char *level, struct error *err);
+/* The profiler that made the run, or that the run's own replaces. */
+enum memsys_profiler memsys_profiler_of(struct run *run);
+
+typedef bool memsys_pattern_visitor(void *context, const json_t *pattern, struct error *err);
 
 /*
- * Writes them into a folder. A file is named after its kernel (ncu) or else `name`, and a name that is taken gets _1,
- * _2 and so on. Each path written is added to `paths`, if that is not NULL, as a string for the caller to free.
+ * Visits each file's content, in that profiler's manner: ncu has a file for each launch, and sniper's one file is an
+ * array. `level` is l1, l2, l3 or dram, or NULL for the first that the run has.
  */
-bool memsys_write_patterns(const json_t *patterns, const char *folder, const char *name, GPtrArray *paths,
-                           struct error *err);
+bool memsys_each_pattern(struct run *run, const char *level, memsys_pattern_visitor *visit, void *context,
+                         struct error *err);
 
-/* Writes STEM.json, or STEM_1.json and so on if that is taken. The table, which remembers where to go on, may be NULL.
- */
-bool memsys_write_json(const json_t *pattern, const char *stem, GHashTable *next_numbers, GPtrArray *paths,
-                       struct error *err);
+json_t *memsys_nvbit_pattern(struct run *run);

@@ -5,27 +5,51 @@
 #include "formats/memsys/memsys.h"
 #include "formats/number.h"
 
-/* Reads every `label: number` into a table of doubles by lower-case label. The last value of a label wins. */
-static GHashTable *read_labels(struct input *in)
+#define PEAK_MEMORY "Peak_Memory="
+
+/* A label as a key: in lower case, and without its colon. */
+static char *key_of(const char *label)
+{
+    return g_strstrip(g_ascii_strdown(label, (gssize)strlen(label) - g_str_has_suffix(label, ":")));
+}
+
+static void add_value(GHashTable *values, const char *label, double value)
+{
+    g_hash_table_insert(values, key_of(label), g_memdup2(&value, sizeof value));
+}
+
+/* Reads every `label: number` into a table of doubles. The last value of a label wins. */
+static GHashTable *read_labels(struct import *import, struct input *in)
 {
     GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     size_t length;
     for (char *line; (line = input_line(in, &length));) {
-        char *colon = strrchr(line, ':');
-        char *text = colon ? g_strstrip(colon + 1) : NULL;
         double value;
+        const char *peak = strcasestr(line, PEAK_MEMORY);
+        if (peak && number_scan(peak + strlen(PEAK_MEMORY), '.', &value))
+            add_value(values, PEAK_MEMORY, value);
+        char *colon = import_gap_line(import, line) ? NULL : strrchr(line, ':');
+        char *text = colon ? g_strstrip(colon + 1) : NULL;
         if (!text || !number_parse(text, number_decimal_sign(text) == ',' ? ',' : '.', &value))
             continue;
         *colon = '\0';
-        g_hash_table_insert(values, g_ascii_strdown(g_strstrip(line), -1), g_memdup2(&value, sizeof value));
+        add_value(values, line, value);
     }
     return values;
 }
 
 static double value_of(GHashTable *values, const char *label)
 {
-    const double *value = g_hash_table_lookup(values, label);
+    g_autofree char *key = key_of(label);
+    const double *value = g_hash_table_lookup(values, key);
     return value ? *value : NAN;
+}
+
+/* The time in MemSysExplorer's own reports is that under its instrumentation. */
+static void set_time(struct import *import, GHashTable *values, double execution_ns)
+{
+    bool is_native = !isnan(value_of(values, MEMSYS_NATIVE_TIME));
+    import_set(import, RUN_TOTALS, is_native ? "native_time_ns" : "instrumented_time_ns", round(execution_ns));
 }
 
 struct kept {
@@ -62,12 +86,14 @@ static bool read_nvbit(struct import *import, struct input *in, struct error *er
                                        {"total address events", "address_events"},
                                        {"single-access lines", "single_access_lines"},
                                        {0}};
-    g_autoptr(GHashTable) values = read_labels(in);
+    g_autoptr(GHashTable) values = read_labels(import, in);
     if (!memsys_set_profiler(import, in, "nvbit", err) || !keep_all(import, in, values, kept, err))
         return false;
     memsys_set_nvbit(import, RUN_TOTALS, value_of(values, "global load count"), value_of(values, "global store count"),
                      fmax(value_of(values, "working set size"), value_of(values, "working set size (bytes)")));
-    import_set(import, RUN_TOTALS, "instrumented_time_ns", round(value_of(values, "execution time (sec)") * 1e9));
+    import_set(import, RUN_TOTALS, "read_bytes", value_of(values, MEMSYS_READ_BYTES));
+    import_set(import, RUN_TOTALS, "write_bytes", value_of(values, MEMSYS_WRITE_BYTES));
+    set_time(import, values, value_of(values, "execution time (sec)") * 1e9);
     return true;
 }
 
@@ -93,7 +119,7 @@ static bool read_memcount(struct import *import, struct input *in, struct error 
                                        {"execution time (us)", "execution_time"},
                                        {"estimated unique lines", "estimated_lines"},
                                        {0}};
-    g_autoptr(GHashTable) values = read_labels(in);
+    g_autoptr(GHashTable) values = read_labels(import, in);
     if (!memsys_set_profiler(import, in, "dynamorio", err) || !keep_all(import, in, values, kept, err))
         return false;
     import_set(import, RUN_TOTALS, "reads", value_of(values, "number of reads"));
@@ -101,7 +127,8 @@ static bool read_memcount(struct import *import, struct input *in, struct error 
     if (value_of(values, "working set size") > 0)
         import_set(import, RUN_TOTALS, "working_set_bytes",
                    value_of(values, "working set size") * memsys_line_bytes(import->run));
-    import_set(import, RUN_TOTALS, "instrumented_time_ns", value_of(values, "execution time (us)") * 1e3);
+    set_time(import, values, value_of(values, "execution time (us)") * 1e3);
+    import_set(import, RUN_TOTALS, "peak_memory_bytes", value_of(values, PEAK_MEMORY) * 1024);
     for (int i = 0; i < MEMSYS_SIZE_COUNT; i++) {
         const char *word = g_ascii_isdigit(*memsys_sizes[i]) ? "byte" : "size";
         g_autofree char *reads = g_strdup_printf("%s-%s reads", memsys_sizes[i], word);

@@ -151,6 +151,8 @@ static bool read_line(struct reader *reader, char *line, struct input *in, struc
         reader->has_start_lines = true;
         return start_block(reader, err);
     }
+    if (*text == '#' && import_gap_line(reader->import, text))
+        return true;
     bool is_text = reader->layout.form == PERF_TEXT;
     if (is_text && !g_ascii_isdigit(*text) && (text = strcasestr(text, HEADER)))
         return read_header(reader, text, err);

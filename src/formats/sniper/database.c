@@ -10,6 +10,8 @@
 #define END "coalesce(" SNAPSHOT("roi-end") ", " SNAPSHOT("stop") ")"
 
 static const char shape_sql[] = "SELECT " END ", (SELECT max(core) + 1 FROM \"values\")";
+/* A core that did nothing has no values, and shows only here. */
+static const char topology_sql[] = "SELECT max(coreid) + 1 FROM topology";
 static const char values_sql[] =
     "SELECT n.objectname || '.' || n.metricname, v.core, v.value FROM names n LEFT JOIN "
     "(SELECT nameid, core, sum(iif(prefixid = " END
@@ -47,6 +49,10 @@ static bool read_tables(struct import *import, sqlite3 *db, const char *path, st
     bool is_readable = query && sqlite3_step(query) == SQLITE_ROW;
     bool has_ended = is_readable && sqlite3_column_type(query, 0) != SQLITE_NULL;
     int64_t cores = is_readable ? sqlite3_column_int64(query, 1) : 0;
+    sqlite3_finalize(g_steal_pointer(&query));
+    if (cores > 0 && sqlite3_prepare_v2(db, topology_sql, -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_step(query) == SQLITE_ROW)
+        cores = MAX(cores, sqlite3_column_int64(query, 0));
     sqlite3_finalize(g_steal_pointer(&query));
     if (is_readable && !has_ended)
         return error_set(err, "%s has no final snapshot: the simulation did not finish", path);

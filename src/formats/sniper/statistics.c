@@ -3,7 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-#define FS_PER_NS 1e6
+const struct sniper_level sniper_levels[] = {
+    {"l1i", "L1-I", "l1_icache"},
+    {"l1d", "L1-D", "l1_dcache"},
+    {"l2", "L2", "l2_cache"},
+    {"l3", "L3", "l3_cache"},
+    {"l4", "L4", "l4_cache"},
+    {"dram", "dram", "dram"},
+    {0},
+};
 
 item_id sniper_core(struct import *import, int core)
 {
@@ -20,11 +28,9 @@ void sniper_keep(struct import *import, int core, const char *name, double value
 
 const char *sniper_level(const char *object, size_t length)
 {
-    static const char *const names[][2] = {{"L1-I", "l1i"}, {"L1-D", "l1d"}, {"L2", "l2"},
-                                           {"L3", "l3"},    {"L4", "l4"},    {"dram", "dram"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (strlen(names[i][0]) == length && g_ascii_strncasecmp(object, names[i][0], length) == 0)
-            return names[i][1];
+    for (const struct sniper_level *level = sniper_levels; level->ours; level++) {
+        if (strlen(level->theirs) == length && g_ascii_strncasecmp(object, level->theirs, length) == 0)
+            return level->ours;
     }
     return NULL;
 }
@@ -75,6 +81,8 @@ void sniper_add_statistic(struct import *import, const char *name, const double 
     bool is_size = metric && strchr(metric, '.');
     if (metric && !is_size)
         sniper_set_counts(import, level, metric, values, cores);
+    else if (metric && is_first_level)
+        set_on_cores(import, level, metric, values, cores);
     /* What reaches the first data cache is the program's own accesses. */
     if (metric && is_first_level && !strstr(metric, "misses"))
         sniper_set_counts(import, NULL, metric, values, cores);
@@ -83,5 +91,5 @@ void sniper_add_statistic(struct import *import, const char *name, const double 
     if (strcmp(name, "performance_model.instruction_count") == 0)
         sniper_set_counts(import, NULL, "instructions", values, cores);
     if (strcmp(name, "barrier.global_time") == 0 && cores > 0)
-        import_set(import, RUN_TOTALS, "simulated_time_ns", values[0] / FS_PER_NS);
+        import_set(import, RUN_TOTALS, "simulated_time_ns", values[0] / SNIPER_FS_PER_NS);
 }

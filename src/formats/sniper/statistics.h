@@ -4,8 +4,17 @@
 #include "formats/importer.h"
 
 #define SNIPER_TOOL "sniper"
+#define SNIPER_FS_PER_NS 1e6
 
 enum { SNIPER_MAX_CORES = 4096 };
+
+/* A level's names in memlens, in Sniper's results and in its configuration. */
+struct sniper_level {
+    const char *ours, *theirs, *section;
+};
+
+/* Ended by one with no names. */
+extern const struct sniper_level sniper_levels[];
 
 item_id sniper_core(struct import *import, int core);
 
