@@ -3,6 +3,7 @@
 #include <csv.h>
 #include <glib.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,13 +19,18 @@ void text_message(const char *format, ...)
     fprintf(stderr, "memlens: %s\n", printable);
 }
 
+static bool is_noncharacter(gunichar c)
+{
+    return (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe;
+}
+
 char *text_printable(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *out = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
-        g_string_append_unichar(out, g_unichar_iscntrl(c) ? ' ' : c);
+        g_string_append_unichar(out, g_unichar_iscntrl(c) || is_noncharacter(c) ? ' ' : c);
     }
     return g_string_free(out, FALSE);
 }

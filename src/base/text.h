@@ -7,7 +7,7 @@
 /* Prints "memlens: ..." and a newline on stderr. */
 void text_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Valid UTF-8 with no control characters, so that a name from a run file cannot drive the terminal. */
+/* Valid UTF-8 with no control characters, which drive terminals, and no noncharacters, which cairo and XML refuse. */
 char *text_printable(const char *text);
 
 /* The text as one word of a shell's command, quoted if it has to be. Whatever is not printable is escaped. */

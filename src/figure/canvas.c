@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "base/text.h"
+
 extern const char font_regular[], font_bold[];
 extern const size_t font_regular_size, font_bold_size;
 
@@ -117,14 +119,14 @@ static char *first_characters(const char *text, glong count)
     return g_strconcat(start, "…", NULL);
 }
 
-/* Selects the style's font and returns the text as it will be drawn. Invalid UTF-8 would spoil the whole context. */
+/* Selects the style's font and returns the text as it will be drawn. What cairo takes for invalid would spoil the whole
+ * context. */
 static char *prepare_text(cairo_t *cr, const char *raw, struct text_style style)
 {
     cairo_set_font_face(cr, font_face(style.bold));
     cairo_set_font_size(cr, style.size);
 
-    g_autofree char *text = g_utf8_make_valid(raw, -1);
-    g_strdelimit(text, "\n\r\t", ' ');
+    g_autofree char *text = text_printable(raw);
     glong length = g_utf8_strlen(text, -1);
     if (length <= MAX_TEXT_CHARACTERS && (style.max_width == 0 || advance(cr, text) <= style.max_width))
         return g_steal_pointer(&text);

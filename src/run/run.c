@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/draft.h"
@@ -11,6 +12,7 @@
 
 #define APPLICATION_ID 0x6d6c6e73 /* "mlns" */
 #define APPLICATION_ID_OFFSET 68
+#define DAMAGED "the file is cut or damaged"
 #define BUSY_TIMEOUT_MS 10000
 
 extern const char run_schema[];
@@ -50,7 +52,7 @@ static void fail_in_sqlite(struct run *run)
     else if (sqlite3_errcode(run->db) == SQLITE_IOERR && (cause || errno == EFBIG))
         run_fail(run, "%s", g_strerror(cause ? cause : errno));
     else if (sqlite3_errcode(run->db) == SQLITE_CORRUPT)
-        run_fail(run, "the file is cut or damaged");
+        run_fail(run, DAMAGED);
     else
         run_fail(run, "%s", sqlite3_errmsg(run->db));
 }
@@ -177,6 +179,16 @@ static void check_columns(struct run *run)
     sqlite3_reset(query);
 }
 
+/* SQLite notices missing pages, but fills up a part of one with zeros. */
+static void check_size(struct run *run)
+{
+    sqlite3_stmt *query = run_statement(run, "SELECT page_size FROM pragma_page_size, sqlite_schema");
+    struct stat file;
+    if (run_step(run, query) && stat(run->path, &file) == 0 && file.st_size % sqlite3_column_int(query, 0))
+        run_fail(run, DAMAGED);
+    sqlite3_reset(query);
+}
+
 static struct run *open_existing(const char *path, int flags)
 {
     struct run *run = run_new(path);
@@ -195,6 +207,7 @@ static struct run *open_existing(const char *path, int flags)
     if (version > RUN_FORMAT_VERSION)
         run_fail(run, "has format version %d, and this memlens reads up to %d; upgrade memlens", version,
                  RUN_FORMAT_VERSION);
+    check_size(run);
     check_columns(run);
     execute(run, run_values_own_view);
     return run;
