@@ -179,17 +179,25 @@ const struct metric *table_column(const struct table *table, size_t column)
     return column_at(table, column)->metric;
 }
 
+const char *table_short_name(const char *metric)
+{
+    for (const char *const *prefix = (const char *[]){METRIC_COUNTER_PREFIX, "global.", NULL}; *prefix; prefix++)
+        if (g_str_has_prefix(metric, *prefix))
+            return metric + strlen(*prefix);
+    return metric;
+}
+
 int table_find(const struct table *table, const char *metric)
 {
-    int counter = -1;
+    int by_short_name = -1;
     for (size_t i = 0; i < table_width(table); i++) {
         const char *name = table_column(table, i)->name;
         if (strcmp(name, metric) == 0)
             return (int)i;
-        if (g_str_has_prefix(name, METRIC_COUNTER_PREFIX) && strcmp(name + strlen(METRIC_COUNTER_PREFIX), metric) == 0)
-            counter = (int)i;
+        if (strcmp(table_short_name(name), metric) == 0)
+            by_short_name = (int)i;
     }
-    return counter;
+    return by_short_name;
 }
 
 item_id table_item(const struct table *table)

@@ -32,7 +32,10 @@ void table_close(struct table *table);
 size_t table_width(const struct table *table);
 const struct metric *table_column(const struct table *table, size_t column);
 
-/* The column of a metric, which for a hardware counter may lack its prefix, or -1. */
+/* The name as a heading has it: a hardware counter's and global memory's go without their prefixes. */
+const char *table_short_name(const char *metric);
+
+/* The column of a metric, by its whole name or else its short one, or -1. */
 int table_find(const struct table *table, const char *metric);
 
 /* The next row's values, valid until the next call, or NULL. */

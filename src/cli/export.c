@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/draft.h"
 #include "base/text.h"
+#include "cli/output.h"
 #include "cli/verb.h"
 #include "export/export.h"
 #include "formats/memsys/pattern_files.h"
@@ -44,26 +44,11 @@ static void list_contents(struct run *run, const GPtrArray *list)
     }
 }
 
-/* A slip such as `-o app.mlens` must not cost a run. */
-static bool is_run_file(const char *path)
-{
-    struct error unused;
-    struct run *run = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? run_open(path, &unused) : NULL;
-    run_close(run);
-    return run != NULL;
-}
-
 static bool write_to(const char *path, export_writer *write, struct run *run, const struct export_request *request,
                      struct error *err)
 {
-    if (!path || strcmp(path, "-") == 0)
-        return write(stdout, run, request, err);
-    if (is_run_file(path))
-        return error_set(err, "%s is a run file; choose another name for the export", path);
-    struct draft *draft = draft_open_output(path, err);
-    bool ok = draft && write(draft_stream(draft), run, request, err) && draft_commit(draft, err);
-    draft_close(draft);
-    return ok;
+    struct output output;
+    return output_open(&output, path, err) && output_close(&output, write(output.stream, run, request, err), err);
 }
 
 static bool write_in_folder(const char *folder, const char *prefix, const char *name, GHashTable *taken,
@@ -137,7 +122,7 @@ static bool export_run(struct run *run, const struct format *format, json_t *opt
 
 static int run_export(json_t *options, char **operands, struct error *err)
 {
-    const struct format *format = find_format(options_text(options, "format", "csv"), err);
+    const struct format *format = find_format(output_format(options, (const char *[]){"json", NULL}, "csv"), err);
     if (!format)
         return EXIT_USAGE;
     struct run *run = run_open(operands[0], err);
@@ -155,12 +140,14 @@ const struct verb export_verb = {
     .example = "memlens export sim.mlens --format csv --metric dramUtil -o dram.csv",
     .options =
         (const struct option_spec[]){
-            {"format", 0, "FORMAT", "csv (the default), json, perfetto, or memsys for MemSysExplorer's pattern files"},
-            {"metric", 'm', "NAME", "this series, or with --by this column; may be repeated"},
+            {"format", 0, "FORMAT",
+             "csv (the default, unless -o ends in .json), json, perfetto, or memsys for MemSysExplorer's pattern files",
+             "csv, json, perfetto, memsys"},
+            {"metric", 'm', "METRIC", "this series, or with --by this column; may be repeated"},
             {"by", 0, "KIND", "this table: kernel, launch, function, line and so on"},
             {"output", 'o', "FILE",
              "in place of standard output; DIR/ gets every table and series (csv) or pattern (memsys)"},
-            {"level", 0, "LEVEL", "for memsys: l1, l2, l3 or dram"},
+            {"level", 0, "LEVEL", "for memsys: l1, l2, l3 or dram", "l1, l2, l3, dram"},
             {"list", 0, NULL, "list the run's tables and series"},
             {0},
         },

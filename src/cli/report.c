@@ -1,6 +1,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "cli/output.h"
 #include "cli/verb.h"
 #include "report/sweep.h"
 #include "serve/report_html.h"
@@ -26,36 +27,42 @@ static const struct format *find_format(const char *name, struct error *err)
     return NULL;
 }
 
+static bool write_report(FILE *out, const struct format *format, char **paths, const struct report_request *request,
+                         struct error *err)
+{
+    enum grid_format sweep_format;
+    if (paths[1])
+        return grid_format_find(format->name, &sweep_format, err) &&
+               report_sweep(out, (const char *const *)paths, sweep_format, request, err);
+    struct run *run = run_open(paths[0], err);
+    bool ok = run && report_has_kind(run, request->by, err) && format->write(out, run, request, err);
+    run_close(run);
+    return ok;
+}
+
 static int run_report(json_t *options, char **operands, struct error *err)
 {
-    const struct format *format = find_format(options_text(options, "format", "text"), err);
+    const struct format *format =
+        find_format(output_format(options, (const char *[]){"json", "csv", "html", NULL}, "text"), err);
     uint64_t top = DEFAULT_ROWS;
     if (!format || !options_number(options, "top", 0, G_MAXINT32, &top, err))
         return EXIT_USAGE;
 
     g_autofree const char **metrics = options_list(options, "metric");
+    bool is_sweep = operands[1] != NULL;
     struct report_request request = {
-        .by = options_text(options, "by", NULL),
+        .by = options_text(options, "by", metrics && !is_sweep ? "run" : NULL),
         .metrics = metrics,
         .sort = options_text(options, "sort", NULL),
         .top = top ? top : G_MAXINT32,
     };
-    enum grid_format sweep_format;
-    if (operands[1])
-        return grid_format_find(format->name, &sweep_format, err) &&
-                       report_sweep(stdout, (const char *const *)operands, sweep_format, &request, err)
-                   ? EXIT_SUCCESS
-                   : EXIT_FAILURE;
-    if (!request.by && request.sort) {
+    if (request.sort && !is_sweep && !options_given(options, "by")) {
         error_format(err, "--sort applies to one table; name it with --by");
         return EXIT_USAGE;
     }
-    if (!request.by && request.metrics)
-        request.by = "run";
-
-    struct run *run = run_open(operands[0], err);
-    bool ok = run && report_has_kind(run, request.by, err) && format->write(stdout, run, &request, err);
-    run_close(run);
+    struct output output;
+    bool ok = output_open(&output, options_text(options, "output", NULL), err) &&
+              output_close(&output, write_report(output.stream, format, operands, &request, err), err);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -68,6 +75,7 @@ const struct verb report_verb = {
         (const struct option_spec[]){
             {"format", 0, "FORMAT", "text (the default), json, csv, or html for one file to send on",
              "text, json, csv, html"},
+            {"output", 'o', "FILE", "in place of standard output; .json, .csv or .html chooses the format"},
             {"by", 0, "KIND",
              "one table: kernel, launch, function, line, instruction, object, range, thread, process, level, config or "
              "whatever else the run has"},

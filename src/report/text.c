@@ -32,8 +32,8 @@ static bool says_nothing_new(const struct table *table, const struct value *row,
     int group = metric_group_length(name);
     g_autofree char *requests = g_strdup_printf("%.*srequests", group, name);
     int column = table_find(table, requests);
-    return group && ((g_str_has_prefix(name, "global.") && table_find(table, name + group) >= 0) ||
-                     (column >= 0 && value_number(row[column]) == 0));
+    bool has_plain_twin = table_find(table, table_short_name(name)) != table_find(table, name);
+    return group && (has_plain_twin || (column >= 0 && value_number(row[column]) == 0));
 }
 
 /* The sizes in the names of a miss-ratio curve's points read better with a unit. */

@@ -132,12 +132,8 @@ static bool has_own_order(const struct table *table, const char *kind)
 static char **header_of(const struct table *table, const char *kind, const int *columns, size_t width)
 {
     char **cells = g_new0(char *, width + 1);
-    for (size_t i = 0; i < width; i++) {
-        const char *name = i == 0 ? kind : table_column(table, columns[i])->name;
-        for (const char *const *prefix = (const char *[]){METRIC_COUNTER_PREFIX, "global.", NULL}; *prefix; prefix++)
-            name += g_str_has_prefix(name, *prefix) ? strlen(*prefix) : 0;
-        cells[i] = text_printable(name);
-    }
+    for (size_t i = 0; i < width; i++)
+        cells[i] = text_printable(i == 0 ? kind : table_short_name(table_column(table, columns[i])->name));
     return cells;
 }
 

@@ -1,5 +1,6 @@
 """The installed script, called as bash calls it."""
 
+import re
 import sqlite3
 import subprocess
 import unittest
@@ -43,6 +44,14 @@ class Completion(harness.Case):
         }.items():
             self.assertEqual(self.complete(line), wanted, line)
 
+    def test_the_help_names_every_choice(self):
+        for verb in self.complete(""):
+            page = self.memlens("help", verb).stdout
+            for option, text in re.findall(r"(--[a-z-]+) [A-Z][A-Z|,.]*\s(.*(?:\n {20}.*)*)", page):
+                if option not in ("--profiler", "--level") and (verb, option) != ("import", "--format"):
+                    for choice in self.complete(f"{verb} {option} "):
+                        self.assertIn(choice, text, (verb, option))
+
     def test_paths(self):
         for name in "a run.mlens", "a.txt":
             (self.dir / name).touch()
@@ -55,6 +64,7 @@ class Completion(harness.Case):
         self.memlens("record", "-p", "cpu-memory", "true")
         self.assertEqual(self.complete("report true.mlens --by f"), {"function"})
         self.assertEqual(self.complete("report true.mlens --by thread -m read_b"), {"read_bytes"})
+        self.assertEqual(self.complete("plot true.mlens -m tou"), {"touched_bytes"})
         self.assertEqual(self.complete("report absent.mlens --by "), set())
 
     def test_a_run_cannot_put_shell_syntax_on_the_line(self):

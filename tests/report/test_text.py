@@ -3,6 +3,7 @@
 import re
 
 import harness
+import sampled
 
 TRACE = "address,op,size\n" + "".join(f"{line * 64:#x},R,8\n" for line in [*range(4096)] * 2)
 
@@ -28,6 +29,25 @@ class Text(harness.Case):
         self.assertIn("256.00 KiB: 0.5", self.text())
         self.assertEqual(self.text("-m", "read_b*", "--format", "csv").split()[0], "name,read_bytes")
         self.assertIn("did you mean reads?", self.memlens("report", "scan.mlens", "-m", "reeds", status=1).stderr)
+
+    def test_the_output_files_name_gives_the_format(self):
+        self.memlens("import", "scan.csv")
+        for name, start in {"a.html": "<!doctype", "a.JSON": "{", "a.csv": "name,", "a.txt": self.text()}.items():
+            self.assertEqual(self.memlens("report", "scan.mlens", "-o", name).stdout, "")
+            self.assertTrue((self.dir / name).read_text().startswith(start), name)
+        self.memlens("export", "scan.mlens", "--by", "run", "-o", "b.json")
+        self.assertTrue((self.dir / "b.json").read_text().startswith("{"))
+        self.assertIn("is a run file", self.memlens("report", "scan.mlens", "-o", "scan.mlens", status=1).stderr)
+        self.memlens("report", "scan.mlens", "--by", "nothing", "-o", "c.txt", status=1)
+        self.assertEqual(list(self.dir.glob("c.*")), [])
+
+    def test_a_heading_is_a_name_that_options_take(self):
+        self.memlens("import", "-o", "scan.mlens", sampled.unpack("memory-objects", self.dir))
+        table = self.text("--by", "kernel")
+        headings = table.splitlines()[2].split()[1:]
+        self.assertIn("read_bytes", headings)
+        self.assertEqual(self.text("--by", "kernel", *(f"--metric={name}" for name in headings)), table)
+        self.memlens("plot", "scan.mlens", "--by", "kernel", "-m", "read_bytes", "-o", "a.csv")
 
     def test_machines_and_levels_keep_their_order(self):
         self.machines()

@@ -9,7 +9,8 @@
 enum { MAX_REPEATS = 10000, MAX_INTERVAL_MS = 3600 * 1000 };
 
 static const struct option_spec options[] = {
-    {"level", 0, "LEVEL,...", "count the traffic of l1, l2, l3 or dram; with no --events either, of all"},
+    {"level", 0, "LEVEL,...", "count the traffic of l1, l2, l3 or dram; with no --events either, of all",
+     "l1, l2, l3, dram"},
     {"events", 'e', "NAME,...", "count these events, by perf's or libpfm4's names"},
     {"repeat", 0, "N", "run the program N times, and give the mean and the spread"},
     {"interval", 0, "MS", "also record the counts over time, every MS milliseconds"},

@@ -19,7 +19,8 @@ static const struct metric_set levels[] = {
 };
 
 static const struct option_spec counters_options[] = {
-    {"level", 0, "LEVEL", "l1, l2, l2-misses or dram; by default the traffic of all three levels"},
+    {"level", 0, "LEVEL", "l1, l2, l2-misses or dram; by default the traffic of all three levels",
+     "l1, l2, l2-misses, dram"},
     {"metrics", 0, "NAME,...", "counters by NVIDIA's names, as `ncu --query-metrics` lists them"},
     {"settings", 0, "FILE", "counters from the [Metrics] section of a file, in lines of `label = name`"},
     {0},

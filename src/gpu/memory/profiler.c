@@ -10,7 +10,8 @@
 
 static const struct option_spec memory_options[] = {
     {"spaces", 0, "LIST", "the memory to probe, of global, shared and local; all by default"},
-    {"engine", 0, "NAME", "inline (fast; the default on sm_90 GPUs) or sanitizer (the default on all others)"},
+    {"engine", 0, "NAME", "inline (fast; the default on sm_90 GPUs) or sanitizer (the default on all others)",
+     "inline, sanitizer"},
     {"sanitizer", 0, "FILE", "the libsanitizer-public.so for the sanitizer engine"},
     {"instructions", 0, "A:B", "probe only each function's instructions from number A (0 is the first) to before B"},
     {"keep-occupancy", 0, NULL, "give probes no registers of their own; slower, but as many blocks run at once"},
