@@ -10,14 +10,16 @@
 #define MAX_INSTRUCTIONS (UINT64_C(1) << 60)
 
 const struct option_spec sim_options[] = {
-    {"config", 'c', "FILE|NAME", "a Sniper .cfg, or " SIM_PRESET_NAMES "; repeat it to compare machines"},
+    {"config", 'c', "FILE|NAME", "a Sniper .cfg, or " SIM_PRESET_NAMES "; repeat it to compare machines",
+     SIM_PRESET_NAMES},
     {"set", 0, "KEY=VALUE", "override a key in every machine; for one, write --config NAME:KEY=VALUE"},
     {"no-timing", 0, NULL, "simulate the caches alone, which is faster"},
     {"fast-forward", 0, "N", "first run N instructions that only warm the caches"},
     {"no-cache-warming", 0, NULL, "do not simulate those at all"},
     {"warmup", 0, "N", "then simulate N instructions without counting"},
     {"detailed", 0, "N", "then count N instructions, and let the rest run unsimulated"},
-    {"trace-level", 0, "LEVEL", "write what reaches l1i, l1d, l2, l3, l4 or dram to LEVEL_trace_coreN.out"},
+    {"trace-level", 0, "LEVEL", "write what reaches l1i, l1d, l2, l3, l4 or dram to LEVEL_trace_coreN.out",
+     "l1i, l1d, l2, l3, l4, dram"},
     {0},
 };
 
@@ -49,6 +51,20 @@ static void name_config(struct sim_config *config, char **own_overrides, const G
     config->name = g_string_free(name, false);
 }
 
+/* A key in a file may be meant for Sniper. One on the command line was meant to change this simulation. */
+static bool overrides_apply(const struct sim_config *config, char *const *overrides, struct error *err)
+{
+    for (; *overrides; overrides++) {
+        g_autofree char *key = g_strstrip(g_strndup(*overrides, strcspn(*overrides, "[=")));
+        if (g_ptr_array_find_with_equal_func(config->unmodelled, key, g_str_equal, NULL))
+            return error_set(err,
+                             "%s has no key %s, so setting it would change nothing; keys look like "
+                             "perf_model/l2_cache/cache_size, and docs/sim-config.md lists them",
+                             config->name, key);
+    }
+    return true;
+}
+
 static bool add_config(struct sim_plan *plan, const char *argument, const json_t *options, struct error *err)
 {
     g_auto(GStrv) parts = g_regex_split_simple(":(?=\\w+/[\\w/]+(?:\\[\\])?=)", argument, G_REGEX_RAW, 0);
@@ -67,11 +83,13 @@ static bool add_config(struct sim_plan *plan, const char *argument, const json_t
     struct sim_config *config = sim_config_load(parts[0], (char **)overrides->pdata, err);
     if (!config)
         return false;
+    unsigned absent = traced_levels & ~config->parameters->traced_levels;
+    bool ok = absent
+                  ? error_set(err, "--trace-level: %s has no %s", config->name, sim_level_name(__builtin_ctz(absent)))
+                  : overrides_apply(config, (char **)overrides->pdata, err);
     name_config(config, parts + 1, plan->configs);
     g_ptr_array_add(plan->configs, config);
-    unsigned absent = traced_levels & ~config->parameters->traced_levels;
-    return !absent ||
-           error_set(err, "--trace-level: %s has no %s", config->name, sim_level_name(__builtin_ctz(absent)));
+    return ok;
 }
 
 static bool start_plan(struct sim_plan *plan, const json_t *options, struct error *err)

@@ -134,7 +134,11 @@ class Simulator(Case):
         self.assertNotEqual(done.returncode, 0)
         self.assertIn("associativity 7", done.stderr)
         self.assertEqual(list(self.dir.iterdir()), [])
-        report = self.simulate("--set", "perf_model/nuca/enabled=true", "--", "true")
+        for mistake in ["--set", "perf_model/l2_cache/cach_size=64"], ["-c", "haswell:l2_cache/cache_size=64"]:
+            self.assertIn("would change nothing", self.memlens("record", "-p", "cpu-sim", *mistake, "true", status=None).stderr)
+        self.assertEqual(list(self.dir.iterdir()), [])
+        (self.dir / "nuca.cfg").write_text("[perf_model/nuca]\nenabled = true\n")
+        report = self.simulate("-c", "nuca.cfg", "--", "true")
         self.assertIn("perf_model/nuca/enabled", self.done.stderr)
         self.assertIn("perf_model/nuca/enabled", report["facts"]["config.not_modelled"])
 
