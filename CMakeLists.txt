@@ -36,8 +36,8 @@ install(TARGETS memlens DESTINATION bin)
 install(FILES ${CMAKE_BINARY_DIR}/bin/papi_sampling_cuda DESTINATION bin)
 install(DIRECTORY ${MEMLENS_LIB_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS)
 install(DIRECTORY ${CMAKE_BINARY_DIR}/share DESTINATION . USE_SOURCE_PERMISSIONS)
-install(FILES README.md LICENSE NOTICE DESTINATION share/doc/memlens)
-install(DIRECTORY docs DESTINATION share/doc/memlens)
+install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION share/doc/memlens)
+install(DIRECTORY docs examples DESTINATION share/doc/memlens PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 # The tarball also carries the hardware tests and the benchmarks, to be run where there is a GPU but no checkout.
 set(checks COMPONENT checks EXCLUDE_FROM_ALL)

@@ -1,3 +1,5 @@
-add_executable(traverse traverse.c)
-target_compile_options(traverse PRIVATE -O2 -g -fno-tree-vectorize)
-set_target_properties(traverse PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
+foreach(name traverse join)
+  add_executable(${name} ${name}.c)
+  target_compile_options(${name} PRIVATE -O2 -g -fno-tree-vectorize)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
+endforeach()
