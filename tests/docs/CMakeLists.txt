@@ -1,0 +1,6 @@
+add_executable(docs_app app.c)
+set_target_properties(docs_app PROPERTIES OUTPUT_NAME app)
+if(NVTX_HEADERS)
+  target_include_directories(docs_app SYSTEM PRIVATE ${NVTX_HEADERS})
+  target_compile_definitions(docs_app PRIVATE HAVE_NVTX)
+endif()
