@@ -84,8 +84,11 @@ int64_t import_claim_source(struct import *import, const char *path)
 
 bool import_head_matches(const char *head, const char *pattern)
 {
-    return g_regex_match_simple(pattern, head,
-                                G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF, 0);
+    enum { WORTH_COMPILING_BYTES = 16 << 10 };
+    GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF;
+    bool is_long = strnlen(head, WORTH_COMPILING_BYTES) == WORTH_COMPILING_BYTES;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, flags | (is_long ? G_REGEX_OPTIMIZE : 0), 0, NULL);
+    return g_regex_match(regex, head, 0, NULL);
 }
 
 void import_sum_launches(struct import *import)

@@ -82,16 +82,36 @@ static double convert_slowly(const char *text, const char *end, char decimal)
     return g_ascii_strtod(plain, NULL);
 }
 
+/* In one pass, a text that is only a short number, perhaps with groups of three and a fraction. Otherwise NULL. */
+static inline const char *scan_usual(const char *text, char decimal, double *value)
+{
+    uint64_t mantissa = 0;
+    const char *at = text;
+    for (; is_digit(*at); at++)
+        mantissa = mantissa * 10 + (uint64_t)(*at - '0');
+    size_t digits = (size_t)(at - text), decimals = 0;
+    char group = digits > GROUP_DIGITS || *text == '0' ? decimal : decimal == '.' ? ',' : '.';
+    if (digits == 0)
+        return NULL;
+    for (; group != decimal && *at == group && count_digits(at + 1) == GROUP_DIGITS; at += 1 + GROUP_DIGITS) {
+        mantissa = mantissa * 1000 + (uint64_t)((at[1] - '0') * 100 + (at[2] - '0') * 10 + (at[3] - '0'));
+        digits += GROUP_DIGITS;
+    }
+    if (*at && *at == decimal && is_digit(at[1])) {
+        for (at++; is_digit(*at); at++, decimals++)
+            mantissa = mantissa * 10 + (uint64_t)(*at - '0');
+    }
+    if (*at || digits + decimals > EXACT_DIGITS)
+        return NULL;
+    *value = decimals ? (double)(int64_t)mantissa / powers_of_ten[decimals] : (double)(int64_t)mantissa;
+    return at;
+}
+
 const char *number_scan(const char *text, char decimal, double *value)
 {
-    uint64_t plain = 0;
-    size_t length = 0;
-    for (; length < EXACT_DIGITS && is_digit(text[length]); length++)
-        plain = plain * 10 + (uint64_t)(text[length] - '0');
-    if (length > 0 && text[length] == '\0') {
-        *value = (double)(int64_t)plain;
-        return text + length;
-    }
+    const char *usual_end = scan_usual(text, decimal, value);
+    if (usual_end)
+        return usual_end;
 
     const char *start = text + (*text == '-' || *text == '+');
     const char *end = skip_whole_part(start, decimal);

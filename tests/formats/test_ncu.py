@@ -63,6 +63,20 @@ class Ncu(ImportCase):
             expected = {"Duration": 1250000, "Speed/Memory Throughput": 20, "Memory/Memory Throughput": 1234500}
             self.assertEqual(launch["counters"], expected)
 
+    def test_many_launches_with_metrics_that_come_and_go(self):
+        rows = ["ID,Process ID,Kernel Name,Section Name,Metric Name,Metric Unit,Metric Value"]
+        for n in range(300):
+            unit = "Kbyte" if n % 2 else "byte"
+            rows += [f"{n},7,k{n % 3},{section},a__bytes.sum,{unit},{n}" for section in ("One", "Two")]
+            rows += [f"{n},7,k{n % 3},Two,b__late.sum,,{n}", f"{n},7,k{n % 3},Two,Mode,,mode {n}"] * (n >= 100 and n % 5 > 0)
+        run = self.read("\n".join(rows))
+        sizes = [n * (1000 if n % 2 else 1) for n in range(300)]
+        self.assertEqual(run["series"]["counters.a__bytes.sum"]["samples"], [[n + 1, sizes[n]] for n in range(300)])
+        self.assertEqual(run["series"]["counters.b__late.sum"]["samples"], [[n + 1, n if n % 5 else None] for n in range(101, 300)])
+        self.assertEqual(run["tables"]["launch"][299]["counters"], {"a__bytes.sum": 299000, "b__late.sum": 299, "Mode": "mode 299"})
+        self.assertEqual(named(run["tables"]["kernel"])["k1"]["counters"]["a__bytes.sum"], sum(sizes[1::3]))
+        self.assertEqual(sorted(path.name for path in self.dir.iterdir()), ["input", "run.mlens"])
+
     def test_the_summary_and_the_raw_page_as_text(self):
         summary = """\
   k (2, 1, 1)x(32, 1, 1), Device 0, CC 9.0, Invocations 4
@@ -112,7 +126,7 @@ class Ncu(ImportCase):
             "launches": lambda: run["totals"]["launches"],
             "kernel": lambda: tables["launch"][0]["name"],
             "CC": lambda: run["facts"]["compute_capability"],
-            "Grid Size": lambda: json.loads(f"[{tables['launch'][0]['grid']}]"),
+            "Grid Size": lambda: list(map(int, tables["launch"][0]["grid"].split("x"))),
             "application_exit_code": lambda: int(run["facts"]["exit_status"]),
         }
         if key in plain:

@@ -71,8 +71,8 @@ static bool read_launch(struct ncu_launches *launches, const struct csv_reader *
         double value;
         if (at != kernel && !csv_number(csv, at, &value, err))
             return false;
-        if (at != kernel)
-            ncu_launches_set(launches, columns[at], value, 1);
+        if (at != kernel && ncu_launches_wants(launches, columns[at]))
+            ncu_launches_set(launches, columns[at], value);
     }
     return true;
 }
@@ -91,9 +91,10 @@ static bool read_launches(struct import *import, struct input *in, struct error 
     }
     while (ok && csv_next_row(&csv))
         ok = read_launch(launches, &csv, columns, err);
+    ok = ncu_launches_finish(launches, ok, err);
     import_note_cut_row(import, &csv);
     csv_reader_clear(&csv);
-    return ncu_launches_finish(launches, ok, err);
+    return ok;
 }
 
 const struct importer memsys_ncu_importer = {

@@ -2,14 +2,10 @@
  * ncu --csv. The raw page has a row for each launch and a column for each metric, with a row of units under the header.
  * The details page and the summary have a row for each metric.
  */
-#include <glib/gstdio.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "formats/csv_reader.h"
 #include "formats/ncu/launches.h"
-#include "formats/ncu/units.h"
 
 enum field {
     ID,
@@ -66,18 +62,12 @@ static const char *const field_names[FIELD_COUNT] = {
 
 static const char *const required[] = {"Kernel Name|Function Name|Demangled Name", "Process ID|Metric Name", NULL};
 
-struct raw_column {
-    struct ncu_column *column;
-    double scale;
-};
-
 struct reader {
-    struct import *import;
     struct csv_reader csv;
     struct ncu_launches *launches;
     int at[FIELD_COUNT];
     GString *identity, *next_identity; /* of the open launch, and of the row */
-    struct raw_column *raw;            /* by CSV column, for the raw page */
+    struct ncu_column **raw;           /* by CSV column, for the raw page */
 };
 
 static const char *field(const struct reader *reader, enum field which)
@@ -85,17 +75,11 @@ static const char *field(const struct reader *reader, enum field which)
     return csv_field(&reader->csv, reader->at[which]);
 }
 
-static void set_fact(const struct reader *reader, const char *key, enum field which)
-{
-    if (*field(reader, which))
-        run_set_fact(reader->import->run, key, "%s", field(reader, which));
-}
-
 static bool start_launch(struct reader *reader, struct error *err)
 {
     if (reader->identity->len == 0) {
-        set_fact(reader, "command", PROGRAM);
-        set_fact(reader, "compute_capability", CC);
+        ncu_launches_set_fact(reader->launches, "command", field(reader, PROGRAM));
+        ncu_launches_set_fact(reader->launches, "compute_capability", field(reader, CC));
     }
     struct ncu_launch launch = {field(reader, KERNEL), field(reader, GRID), field(reader, BLOCK),
                                 field(reader, DEVICE)};
@@ -114,12 +98,14 @@ static bool is_next_launch(struct reader *reader)
     return !g_string_equal(reader->next_identity, reader->identity);
 }
 
-static bool set_value(struct reader *reader, struct ncu_column *column, int at, double scale, struct error *err)
+static bool set_value(struct reader *reader, struct ncu_column *column, int at, struct error *err)
 {
+    if (!ncu_launches_wants(reader->launches, column))
+        return true;
     double value;
     enum csv_value kind = csv_value(&reader->csv, at, &value, err);
     if (kind == CSV_NUMBER)
-        ncu_launches_set(reader->launches, column, value, scale);
+        ncu_launches_set(reader->launches, column, value);
     else if (kind == CSV_TEXT && strcmp(csv_field(&reader->csv, at), "no data") != 0)
         ncu_launches_set_text(reader->launches, column, csv_field(&reader->csv, at));
     return kind != CSV_AMBIGUOUS;
@@ -137,14 +123,14 @@ static bool read_metric_row(struct reader *reader, struct error *err)
         return true;
     struct ncu_column *column =
         ncu_launches_column(reader->launches, field(reader, SECTION), field(reader, METRIC), field(reader, UNIT));
-    double scale = ncu_unit_scale(field(reader, UNIT), NULL);
     if (reader->at[AVERAGE] < 0)
-        return set_value(reader, column, reader->at[VALUE], scale, err);
+        return set_value(reader, column, reader->at[VALUE], err);
     if (csv_value(&reader->csv, reader->at[MINIMUM], &low, err) == CSV_AMBIGUOUS ||
         csv_value(&reader->csv, reader->at[MAXIMUM], &high, err) == CSV_AMBIGUOUS)
         return false;
-    ncu_launches_set_range(column, low, high, scale);
-    return set_value(reader, column, reader->at[AVERAGE], scale, err);
+    if (ncu_launches_wants(reader->launches, column))
+        ncu_launches_set_range(reader->launches, column, low, high);
+    return set_value(reader, column, reader->at[AVERAGE], err);
 }
 
 /* With no row of units, the values are taken to be in base units. */
@@ -152,7 +138,7 @@ static void read_units(struct reader *reader, bool is_unit_row)
 {
     int count = (int)reader->csv.header->len;
     if (!reader->raw)
-        reader->raw = g_new0(struct raw_column, count);
+        reader->raw = g_new0(struct ncu_column *, count);
     for (int at = 0; at < count; at++) {
         const char *name = reader->csv.header->pdata[at];
         const char *unit = is_unit_row ? csv_field(&reader->csv, at) : "";
@@ -160,8 +146,7 @@ static void read_units(struct reader *reader, bool is_unit_row)
         while (which < FIELD_COUNT && reader->at[which] != at)
             which++;
         if (which == FIELD_COUNT && *name)
-            reader->raw[at] =
-                (struct raw_column){ncu_launches_column(reader->launches, "", name, unit), ncu_unit_scale(unit, NULL)};
+            reader->raw[at] = ncu_launches_column(reader->launches, "", name, unit);
     }
 }
 
@@ -175,7 +160,7 @@ static bool read_launch_row(struct reader *reader, struct error *err)
     is_next_launch(reader);
     bool ok = start_launch(reader, err);
     for (int at = 0; ok && at < (int)reader->csv.header->len; at++)
-        ok = !reader->raw[at].column || set_value(reader, reader->raw[at].column, at, reader->raw[at].scale, err);
+        ok = set_value(reader, reader->raw[at], at, err);
     return ok;
 }
 
@@ -185,7 +170,7 @@ static bool read_rows(struct reader *reader, struct error *err)
         reader->at[which] = csv_column(&reader->csv, field_names[which]);
     while (csv_next_row(&reader->csv)) {
         const char *first = csv_field(&reader->csv, 0);
-        ncu_note_log_line(reader->import, first);
+        ncu_note_log_line(reader->launches, first);
         bool is_other_output =
             g_str_has_prefix(first, "==") || reader->csv.row.count <= MAX(reader->at[KERNEL], reader->at[METRIC]);
         const char *number = field(reader, reader->at[ID] >= 0 ? ID : PROCESS);
@@ -194,7 +179,6 @@ static bool read_rows(struct reader *reader, struct error *err)
             !(reader->at[METRIC] >= 0 ? read_metric_row(reader, err) : read_launch_row(reader, err)))
             return false;
     }
-    import_note_cut_row(reader->import, &reader->csv);
     return true;
 }
 
@@ -202,15 +186,17 @@ static bool read_csv(struct import *import, struct input *in, struct error *err)
 {
     g_autoptr(GString) identity = g_string_new(NULL);
     g_autoptr(GString) next_identity = g_string_new(NULL);
-    struct reader reader = {.import = import,
-                            .csv = {.on_preamble = ncu_note_log_line, .context = import},
-                            .launches = ncu_launches_new(import),
+    struct ncu_launches *launches = ncu_launches_new(import);
+    struct reader reader = {.csv = {.on_preamble = ncu_note_log_line, .context = launches},
+                            .launches = launches,
                             .identity = identity,
                             .next_identity = next_identity};
     bool ok = csv_reader_start(&reader.csv, in, required, err) && read_rows(&reader, err);
+    ok = ncu_launches_finish(launches, ok, err);
+    import_note_cut_row(import, &reader.csv);
     csv_reader_clear(&reader.csv);
     g_free(reader.raw);
-    return ncu_launches_finish(reader.launches, ok, err);
+    return ok;
 }
 
 static bool recognizes_csv(const char *head, size_t size)
@@ -225,61 +211,4 @@ const struct importer ncu_csv_importer = {
     .role = IMPORT_ONE,
     .recognizes = recognizes_csv,
     .read = read_csv,
-};
-
-/* ---- .ncu-rep, whose layout only NVIDIA's own tools know */
-
-static bool recognizes_report(const char *head, size_t size)
-{
-    static const char magic[] = "NVR";
-    return size >= sizeof magic && memcmp(head, magic, sizeof magic) == 0;
-}
-
-static bool export_with_ncu(const char *report, int fd, struct error *err)
-{
-    g_autofree char *ncu = g_find_program_in_path("ncu");
-    if (!ncu && !(ncu = g_find_program_in_path("/usr/local/cuda/bin/ncu")))
-        return error_set(err,
-                         "%s: only ncu can read this, and it is not on PATH; where it is installed, run "
-                         "`ncu --import FILE --csv --page raw --print-units base` and import the output",
-                         report);
-    g_autofree char *absolute = g_canonicalize_filename(report, NULL);
-    const char *argv[] = {ncu, "--import", absolute, "--csv", "--page", "raw", "--print-units", "base", NULL};
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
-    g_autoptr(GError) failure = NULL;
-    GPid child;
-    int status;
-    if (!g_spawn_async_with_fds(NULL, (char **)argv, environment, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child, -1, fd,
-                                -1, &failure))
-        return error_set(err, "%s: %s", report, failure->message);
-    if (waitpid(child, &status, 0) == child && status == 0)
-        return true;
-    char said[BUFSIZ / 16] = "";
-    ssize_t size = pread(fd, said, sizeof said - 1, 0);
-    return error_set(err, "%s: %s could not read it%s%s", report, ncu, size > 0 ? ": " : "", g_strstrip(said));
-}
-
-static bool read_report(struct import *import, struct input *in, struct error *err)
-{
-    g_autofree char *path = NULL;
-    g_autoptr(GError) failure = NULL;
-    int fd = g_file_open_tmp("memlens-ncu-XXXXXX.csv", &path, &failure);
-    if (fd < 0)
-        return error_set(err, "%s", failure->message);
-    struct input *exported = export_with_ncu(input_path(in), fd, err) ? input_open(path, err) : NULL;
-    g_unlink(path);
-    close(fd);
-    bool ok =
-        exported && (read_csv(import, exported, err) || error_wrap(err, "%s, as ncu exported it", input_path(in)));
-    input_close(exported);
-    return ok;
-}
-
-const struct importer ncu_report_importer = {
-    .name = "ncu-rep",
-    .tool = NCU_TOOL,
-    .summary = "Nsight Compute's .ncu-rep, where ncu is installed",
-    .role = IMPORT_ONE,
-    .recognizes = recognizes_report,
-    .read = read_report,
 };

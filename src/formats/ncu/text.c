@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "formats/ncu/launches.h"
-#include "formats/ncu/units.h"
 #include "formats/number.h"
 
 #define LAUNCH_PATTERN                                                                                            \
@@ -19,7 +18,6 @@ enum { NAME, UNIT, VALUE, DETAIL_COLUMNS };
 enum { MINIMUM = VALUE, MAXIMUM, AVERAGE, SUMMARY_COLUMNS };
 
 struct reader {
-    struct import *import;
     struct ncu_launches *launches;
     GRegex *launch_line;
     char decimal;
@@ -28,6 +26,19 @@ struct reader {
     size_t ends[SUMMARY_COLUMNS];
     int64_t rows;
 };
+
+/* Rows are short, so these two are quicker than the library's calls. */
+static inline char *skip_spaces(char *text)
+{
+    while (*text == ' ')
+        text++;
+    return text;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return *text == *prefix && g_str_has_prefix(text, prefix);
+}
 
 static bool recognizes(const char *head, size_t size)
 {
@@ -49,8 +60,7 @@ static bool read_launch_line(struct reader *reader, const char *line, struct err
     char *parts[INVOCATIONS + 1] = {0};
     for (int i = KERNEL; i <= INVOCATIONS; i++)
         parts[i] = i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
-    if (*parts[CC])
-        run_set_fact(reader->import->run, "compute_capability", "%s", parts[CC]);
+    ncu_launches_set_fact(reader->launches, "compute_capability", parts[CC]);
     bool ok = ncu_launches_start(reader->launches,
                                  &(struct ncu_launch){parts[KERNEL], parts[GRID], parts[BLOCK], parts[DEVICE],
                                                       g_ascii_strtod(parts[INVOCATIONS], NULL)},
@@ -78,7 +88,7 @@ static const char *trim(char *start, char *end)
     while (end > start && end[-1] == ' ')
         end--;
     *end = '\0';
-    return start + strspn(start, " ");
+    return skip_spaces(start);
 }
 
 static bool split_row(const struct reader *reader, char *line, size_t length, const char **cells)
@@ -103,33 +113,42 @@ static void read_row(struct reader *reader, char *line, size_t length)
     struct ncu_column *column =
         ncu_launches_column(reader->launches, reader->section ? reader->section : "", cells[NAME], cells[UNIT]);
     const char *text = cells[reader->column_count - 1];
-    double scale = ncu_unit_scale(cells[UNIT], NULL);
+    if (!ncu_launches_wants(reader->launches, column))
+        return;
     double value;
     double maximum;
-    if (number_parse(cells[MAXIMUM], reader->decimal, &maximum) &&
+    if (reader->column_count == SUMMARY_COLUMNS && number_parse(cells[MAXIMUM], reader->decimal, &maximum) &&
         number_parse(cells[MINIMUM], reader->decimal, &value))
-        ncu_launches_set_range(column, value, maximum, scale);
+        ncu_launches_set_range(reader->launches, column, value, maximum);
     if (number_parse(text, reader->decimal, &value))
-        ncu_launches_set(reader->launches, column, value, scale);
+        ncu_launches_set(reader->launches, column, value);
     else if (*text && !strstr(text, "n/a") && !strstr(text, "nan"))
         ncu_launches_set_text(reader->launches, column, text);
 }
 
-static bool read_line(struct reader *reader, char *line, size_t length, struct error *err)
+static bool is_launch_line(const char *text)
 {
-    char *text = line + strspn(line, " ");
-    if (g_str_has_prefix(text, "---")) {
+    while ((text = strchr(text, ',')) && *++text) {
+        if (starts_with(text, " Context ") || starts_with(text, " Invocations "))
+            return true;
+    }
+    return false;
+}
+
+static bool read_line(struct reader *reader, char *line, char *text, size_t length, struct error *err)
+{
+    if (starts_with(text, "---")) {
         read_dashes(reader, line);
-    } else if (g_str_has_prefix(text, "Section: ")) {
+    } else if (starts_with(text, "Section: ")) {
         g_free(reader->section);
         reader->section = g_strdup(g_strchomp(text + strlen("Section: ")));
         reader->column_count = 0;
-    } else if (strchr(text, ',') && (strstr(text, ", Context ") || strstr(text, ", Invocations "))) {
+    } else if (is_launch_line(text)) {
         reader->column_count = 0;
         return read_launch_line(reader, line, err);
     } else if (text == line) {
-        ncu_note_log_line(reader->import, line);
-    } else if (g_str_has_prefix(text, "OPT ") || g_str_has_prefix(text, "INF ") || g_str_has_prefix(text, "WRN ")) {
+        ncu_note_log_line(reader->launches, line);
+    } else if (starts_with(text, "OPT ") || starts_with(text, "INF ") || starts_with(text, "WRN ")) {
         reader->column_count = 0;
     } else if (reader->column_count) {
         read_row(reader, line, length);
@@ -141,23 +160,24 @@ static bool read_text(struct import *import, struct input *in, struct error *err
 {
     size_t length;
     g_autoptr(GRegex) launch_line = g_regex_new(LAUNCH_PATTERN, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-    struct reader reader = {import, ncu_launches_new(import), launch_line, find_decimal_sign(input_peek(in, &length))};
+    struct reader reader = {ncu_launches_new(import), launch_line, find_decimal_sign(input_peek(in, &length))};
     bool ok = true;
     bool is_cut = false;
     for (char *line; ok && (line = input_line(in, &length));) {
-        size_t indent = strspn(line, " ");
+        size_t indent = (size_t)(skip_spaces(line) - line);
         if (indent == length)
             continue;
         /* Dashes close a section's table. The raw page's has none, so there only half a line shows a cut. */
         bool is_in_table = reader.column_count && indent > 0 && line[indent] != '-';
         int64_t rows = reader.rows;
-        ok = read_line(&reader, line, length, err);
+        ok = read_line(&reader, line, line + indent, length, err);
         is_cut = reader.rows > rows ? reader.section != NULL : is_in_table && !input_line_was_ended(in);
     }
+    ok = ncu_launches_finish(reader.launches, ok, err);
     if (is_cut)
         run_add_gap(import->run, RUN_TOTALS, 0, "the rest of %s, which ends inside a table", input_path(in));
     g_free(reader.section);
-    return ncu_launches_finish(reader.launches, ok, err);
+    return ok;
 }
 
 const struct importer ncu_text_importer = {
