@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int compare_names(const void *a, const void *b)
@@ -29,6 +30,18 @@ char *folder_absolute(const char *path)
 {
     g_autofree char *here = g_path_is_absolute(path) ? g_strdup("") : g_get_current_dir();
     return g_build_filename(here, path, NULL);
+}
+
+bool folder_holds(const char *const *folders, const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+    for (; real && *folders; folders++) {
+        g_autofree char *root = realpath(*folders, NULL);
+        size_t length = root && root[1] ? strlen(root) : 0;
+        if (root && strncmp(real, root, length) == 0 && (real[length] == '/' || !real[length]))
+            return true;
+    }
+    return false;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

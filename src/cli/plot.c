@@ -86,9 +86,8 @@ static json_t *figure_of_metrics(json_t *options)
 static json_t *find_favourite(struct session *session, const char *title, struct error *err)
 {
     json_auto_t *favourites = json_array();
-    g_autofree const char **folders = session_folders(session);
     struct error problem;
-    bool all_read = favourites_load(favourites, folders, &problem);
+    bool all_read = favourites_load(favourites, session_folders(session), &problem);
     for (size_t i = 0; i < json_array_size(favourites); i++) {
         json_t *favourite = json_array_get(favourites, i);
         if (g_ascii_strcasecmp(json_string_value(json_object_get(favourite, "title")), title) == 0)

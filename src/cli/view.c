@@ -65,11 +65,11 @@ static void serve(struct server *server, struct viewing *viewing, bool wants_bro
 
 static bool load(struct session *session, json_t *options, char **operands, struct error *err)
 {
-    if (!session_add_operands(session, operands, err))
-        return false;
     for (size_t i = 0; i < options_given(options, "allow"); i++)
         if (!access_allow(session->roots, options_at(options, "allow", i), err))
             return false;
+    if (!session_add_operands(session, operands, err))
+        return false;
     for (guint i = 0; i < session->runs->len; i++)
         recent_add(((struct session_run *)g_ptr_array_index(session->runs, i))->paths[0]);
     return true;

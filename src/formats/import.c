@@ -252,7 +252,7 @@ bool import_run(const struct import_request *request, bool *changed, struct erro
         return import_recording(request, err);
 
     struct job job = {.request = request};
-    bool ok = import_files_find(&job.files, request->paths, request->format, err) && check_options(&job, err);
+    bool ok = import_files_find(&job.files, request, err) && check_options(&job, err);
     if (ok)
         describe_inputs(&job);
     ok = ok && import_job(&job, changed, err);

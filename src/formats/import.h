@@ -14,6 +14,7 @@ struct import_request {
     const char *const *paths; /* files and folders, ended by NULL */
     const char *output;
     bool overwrite;
+    const char *const *roots; /* if set, links in a folder are followed only to what these folders hold */
 
     /*
      * If `output` was imported from the same paths, bring it up to date: what a log has gained is appended in one

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/folder.h"
+
 #define IMPORTER(name) extern const struct importer name##_importer;
 #include "formats/importers.def"
 #undef IMPORTER
@@ -12,8 +14,6 @@ const struct importer *const importers[] = {
 #include "formats/importers.def"
     NULL,
 };
-
-#include "formats/import.h"
 
 static void free_file(void *pointer)
 {
@@ -74,26 +74,18 @@ static bool add_file(struct import_files *files, const char *path, const char *f
     return ok || folder;
 }
 
-static int compare_names(const void *a, const void *b)
+static bool add_folder(struct import_files *files, const char *folder, const char *const *roots, struct error *err)
 {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-static bool add_folder(struct import_files *files, const char *folder, struct error *err)
-{
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, &failure);
-    if (!listing)
-        return error_set(err, "%s", failure->message);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(listing));) {
-        if (*name != '.')
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    g_autoptr(GPtrArray) names = folder_list(folder, err);
+    for (guint i = 0; names && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
+        if (!roots || folder_holds(roots, path))
+            add_file(files, path, folder, NULL, err);
+        else if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(files->notes,
+                            g_strdup_printf("%s is left out: it leads outside the directories named", path));
     }
-    g_ptr_array_sort(paths, compare_names);
-    for (guint i = 0; i < paths->len; i++)
-        add_file(files, paths->pdata[i], folder, NULL, err);
-    return true;
+    return names != NULL;
 }
 
 static int place_in_list(const struct importer *importer)
@@ -181,8 +173,9 @@ static bool explain_nothing_found(const struct import_files *files, const char *
                      file->path, file->importer->name);
 }
 
-bool import_files_find(struct import_files *files, const char *const *paths, const char *format, struct error *err)
+bool import_files_find(struct import_files *files, const struct import_request *request, struct error *err)
 {
+    const char *const *paths = request->paths, *format = request->format;
     *files = (struct import_files){.known = g_ptr_array_new_with_free_func(free_file),
                                    .unknown = g_ptr_array_new_with_free_func(free_file),
                                    .notes = g_ptr_array_new_with_free_func(g_free)};
@@ -193,7 +186,7 @@ bool import_files_find(struct import_files *files, const char *const *paths, con
         return error_set(err, "unknown format '%s'; `memlens import --list` shows the formats", format);
 
     for (const char *const *path = paths; *path; path++) {
-        if (!(g_file_test(*path, G_FILE_TEST_IS_DIR) ? add_folder(files, *path, err)
+        if (!(g_file_test(*path, G_FILE_TEST_IS_DIR) ? add_folder(files, *path, request->roots, err)
                                                      : add_file(files, *path, NULL, *named, err)))
             return false;
     }

@@ -3,6 +3,8 @@
 
 #include "formats/importer.h"
 
+#include "formats/import.h"
+
 struct import_file {
     char *path;
     char *folder;                    /* the folder that the user named, if the file was found in one */
@@ -19,7 +21,7 @@ struct import_files {
 };
 
 /* `format` names the importer for the files among `paths`, or is NULL. Clear `files` whatever the result. */
-bool import_files_find(struct import_files *files, const char *const *paths, const char *format, struct error *err);
+bool import_files_find(struct import_files *files, const struct import_request *request, struct error *err);
 void import_files_clear(struct import_files *files);
 
 /* The error for a file that the user named and that nothing used. Returns false. */

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/folder.h"
 #include "formats/import_files.h"
 
 item_id import_item(struct import *import, const char *kind, item_id parent, const char *name)
@@ -54,9 +55,7 @@ static size_t shared_tail(const char *a, const char *b)
 static char *find_under(const char *folder, const char *path)
 {
     g_autofree char *joined = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(folder, path, NULL);
-    g_autofree char *root = realpath(folder, NULL);
-    g_autofree char *real = realpath(joined, NULL);
-    return root && real && g_str_has_prefix(real, root) && real[strlen(root)] == '/' ? g_steal_pointer(&real) : NULL;
+    return folder_holds((const char *[]){folder, NULL}, joined) ? g_steal_pointer(&joined) : NULL;
 }
 
 int64_t import_claim_source(struct import *import, const char *path)
@@ -64,7 +63,9 @@ int64_t import_claim_source(struct import *import, const char *path)
     struct import_file *best = NULL;
     for (guint i = 0; i < import->unknown->len; i++) {
         struct import_file *file = import->unknown->pdata[i];
-        if (shared_tail(file->path, path) > (best ? shared_tail(best->path, path) : 0))
+        /* A run gets passed on, so a link in someone's folder must not bring a file from elsewhere into it. */
+        if (shared_tail(file->path, path) > (best ? shared_tail(best->path, path) : 0) &&
+            (!file->folder || folder_holds(import->folders, file->path)))
             best = file;
     }
     g_autofree char *found = best ? g_strdup(best->path) : NULL;

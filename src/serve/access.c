@@ -10,33 +10,24 @@
 
 enum { MAX_RECENT = 12, MAX_LISTED = 5000 };
 
-bool access_allow(GPtrArray *roots, const char *path, struct error *err)
+bool access_allow(GArray *roots, const char *path, struct error *err)
 {
     char real[PATH_MAX];
     if (!realpath(path, real))
         return error_set(err, "%s: %m", path);
-    g_autofree char *folder = g_file_test(real, G_FILE_TEST_IS_DIR) ? g_strdup(real) : g_path_get_dirname(real);
-    if (!g_ptr_array_find_with_equal_func(roots, folder, g_str_equal, NULL))
-        g_ptr_array_add(roots, g_steal_pointer(&folder));
+    char *folder = g_file_test(real, G_FILE_TEST_IS_DIR) ? g_strdup(real) : g_path_get_dirname(real);
+    if (g_strv_contains((const char *const *)roots->data, folder))
+        g_free(folder);
+    else
+        g_array_append_val(roots, folder);
     return true;
 }
 
-static bool is_under_root(const GPtrArray *roots, const char *real)
-{
-    for (guint i = 0; i < roots->len; i++) {
-        const char *root = g_ptr_array_index(roots, i);
-        size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-        if (strncmp(real, root, length) == 0 && (real[length] == '/' || real[length] == '\0'))
-            return true;
-    }
-    return false;
-}
-
 /* One message for both causes, so that it does not tell which files exist elsewhere. */
-char *access_resolve(const GPtrArray *roots, const char *path, struct error *err)
+char *access_resolve(const char *const *roots, const char *path, struct error *err)
 {
     char real[PATH_MAX];
-    if (realpath(path, real) && is_under_root(roots, real))
+    if (realpath(path, real) && folder_holds(roots, real))
         return g_strdup(real);
     error_format(err, "%s is gone, or outside the directories on the command line. Name its directory with --allow.",
                  path);
@@ -50,15 +41,15 @@ static void add_entry(json_t *entries, const char *name, const char *path)
                                              g_file_test(path, G_FILE_TEST_IS_DIR)));
 }
 
-json_t *access_browse(const GPtrArray *roots, const char *path, struct error *err)
+json_t *access_browse(const char *const *roots, const char *path, struct error *err)
 {
     json_auto_t *entries = json_array();
-    if (!*path && roots->len > 1) {
-        for (guint i = 0; i < roots->len; i++)
-            add_entry(entries, g_ptr_array_index(roots, i), g_ptr_array_index(roots, i));
+    if (!*path && roots[1]) {
+        for (size_t i = 0; roots[i]; i++)
+            add_entry(entries, roots[i], roots[i]);
         return json_pack("{ss sO}", "path", "", "entries", entries);
     }
-    g_autofree char *folder = access_resolve(roots, *path ? path : g_ptr_array_index(roots, 0), err);
+    g_autofree char *folder = access_resolve(roots, *path ? path : roots[0], err);
     g_autoptr(GPtrArray) names = folder ? folder_list(folder, err) : NULL;
     if (!names)
         return NULL;
@@ -67,7 +58,7 @@ json_t *access_browse(const GPtrArray *roots, const char *path, struct error *er
         add_entry(entries, g_ptr_array_index(names, i), child);
     }
     g_autofree char *above = g_path_get_dirname(folder);
-    const char *parent = is_under_root(roots, above) ? above : (roots->len > 1 ? "" : NULL);
+    const char *parent = folder_holds(roots, above) ? above : (roots[1] ? "" : NULL);
     g_autofree char *shown = g_filename_display_name(folder);
     return json_pack("{ss ss* sO}", "path", shown, "parent", parent, "entries", entries);
 }

@@ -7,13 +7,13 @@
 #include "base/error.h"
 
 /* Adds a directory, or a file's directory, to `roots`: real paths, ended by NULL. */
-bool access_allow(GPtrArray *roots, const char *path, struct error *err);
+bool access_allow(GArray *roots, const char *path, struct error *err);
 
 /* The real path, with links followed, if that is under a root. The caller frees it. */
-char *access_resolve(const GPtrArray *roots, const char *path, struct error *err);
+char *access_resolve(const char *const *roots, const char *path, struct error *err);
 
 /* A directory's entries; for "" the one root's, or the list of several roots. */
-json_t *access_browse(const GPtrArray *roots, const char *path, struct error *err);
+json_t *access_browse(const char *const *roots, const char *path, struct error *err);
 
 /* The recently opened paths, latest first. A list that cannot be kept is no reason to stop, so these do not fail. */
 json_t *recent_list(void);

@@ -25,9 +25,8 @@ static json_t *call_session(struct api *api, json_t *request, struct error *err)
     json_t *colormaps = json_array(), *favourites = json_array();
     for (const char *const *name = colormap_names(); *name; name++)
         json_array_append_new(colormaps, json_string(*name));
-    g_autofree const char **folders = session_folders(api->session);
     struct error warning;
-    bool all_read = favourites_load(favourites, folders, &warning);
+    bool all_read = favourites_load(favourites, session_folders(api->session), &warning);
     return json_pack("{so so so so sb so*}", "runs", session_describe(api->session), "recent", recent_list(),
                      "favourites", favourites, "colormaps", colormaps, "follow", api->follow, "warning",
                      all_read ? NULL : json_text(warning.text));
@@ -62,7 +61,7 @@ static json_t *call_refresh(struct api *api, json_t *request, struct error *err)
 static json_t *call_browse(struct api *api, json_t *request, struct error *err)
 {
     const char *path;
-    return unpack(request, err, "{ss}", "path", &path) ? access_browse(api->session->roots, path, err) : NULL;
+    return unpack(request, err, "{ss}", "path", &path) ? access_browse(session_folders(api->session), path, err) : NULL;
 }
 
 static json_t *call_save_favourite(struct api *api, json_t *request, struct error *err)

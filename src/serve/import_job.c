@@ -10,8 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "formats/import.h"
-
 /* Lives in memory that parent and child share. */
 struct import_job {
     pid_t child; /* 0 once it has been waited for */
@@ -25,32 +23,29 @@ static bool note_progress(void *job, int64_t done, int64_t total)
     return true;
 }
 
-static _Noreturn void run_child(struct import_job *job, char **paths, const char *output)
+static _Noreturn void run_child(struct import_job *job, struct import_request request)
 {
     /* The server's handlers would pass the child's signals to the parent's event loop. */
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     signal(SIGHUP, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    struct import_request request = {.paths = (const char *const *)paths,
-                                     .output = output,
-                                     .overwrite = true,
-                                     .progress = note_progress,
-                                     .context = job};
+    request.progress = note_progress;
+    request.context = job;
     _exit(import_run(&request, NULL, &job->failure) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-struct import_job *import_job_start(char **paths, const char *output, struct error *err)
+struct import_job *import_job_start(struct import_request request, struct error *err)
 {
     struct import_job *job = mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = job == MAP_FAILED ? -1 : fork();
     if (child == 0)
-        run_child(job, paths, output);
+        run_child(job, request);
     if (child > 0) {
         job->child = child;
         return job;
     }
-    error_format(err, "%s: cannot start the import: %m", paths[0]);
+    error_format(err, "%s: cannot start the import: %m", request.paths[0]);
     if (job != MAP_FAILED)
         munmap(job, sizeof *job);
     return NULL;

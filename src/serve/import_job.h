@@ -1,11 +1,11 @@
 /* An import that runs in a child process. */
 #pragma once
 
-#include "base/error.h"
+#include "formats/import.h"
 
 struct import_job;
 
-struct import_job *import_job_start(char **paths, const char *output, struct error *err);
+struct import_job *import_job_start(struct import_request request, struct error *err);
 
 /* From 0 to 1. */
 double import_job_progress(const struct import_job *job);

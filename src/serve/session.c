@@ -32,7 +32,7 @@ struct session *session_new(void)
     struct session *session = g_new(struct session, 1);
     *session = (struct session){g_ptr_array_new_with_free_func(free_run),
                                 g_ptr_array_new_with_free_func((GDestroyNotify)dataset_close),
-                                g_ptr_array_new_with_free_func(g_free)};
+                                g_array_sized_new(TRUE, TRUE, sizeof(char *), 1)};
     return session;
 }
 
@@ -40,7 +40,7 @@ void session_free(struct session *session)
 {
     g_ptr_array_unref(session->runs);
     g_ptr_array_unref(session->datasets);
-    g_ptr_array_unref(session->roots);
+    g_strfreev((char **)g_array_free(session->roots, FALSE));
     if (session->scratch_folder)
         folder_remove(session->scratch_folder);
     g_free(session->scratch_folder);
@@ -98,6 +98,14 @@ static char *name_for(const struct session *session, const char *path)
     return name;
 }
 
+static struct import_request request_for(const struct session *session, const struct session_run *run)
+{
+    return (struct import_request){.paths = (const char *const *)run->paths,
+                                   .output = run->scratch,
+                                   .overwrite = true,
+                                   .roots = session_folders(session)};
+}
+
 static bool start_import(struct session *session, size_t number, struct error *err)
 {
     struct session_run *run = g_ptr_array_index(session->runs, number);
@@ -106,7 +114,7 @@ static bool start_import(struct session *session, size_t number, struct error *e
         return error_set(err, "%s; set TMPDIR to a directory with room", problem->message);
     if (!run->scratch)
         run->scratch = g_strdup_printf("%s/%zu" RUN_SUFFIX, session->scratch_folder, number);
-    run->job = import_job_start(run->paths, run->scratch, err);
+    run->job = import_job_start(request_for(session, run), err);
     return run->job != NULL;
 }
 
@@ -154,7 +162,7 @@ static bool add_directory(struct session *session, const char *folder, struct er
     }
     bool ok = (!has_log && run_files->len) || add_run(session, only(folder), err);
     for (guint i = 0; ok && i < run_files->len; i++) {
-        g_autofree char *real = access_resolve(session->roots, g_ptr_array_index(run_files, i), err);
+        g_autofree char *real = access_resolve(session_folders(session), g_ptr_array_index(run_files, i), err);
         ok = real && add_run(session, only(real), err);
     }
     return ok;
@@ -169,7 +177,7 @@ static bool add_paths(struct session *session, char **paths, struct error *err)
 
 bool session_add(struct session *session, const char *path, struct error *err)
 {
-    g_autofree char *real = access_resolve(session->roots, path, err);
+    g_autofree char *real = access_resolve(session_folders(session), path, err);
     if (!real || !add_paths(session, (char *[]){real, NULL}, err))
         return false;
     recent_add(real);
@@ -222,9 +230,11 @@ bool session_add_operands(struct session *session, char **paths, struct error *e
     g_autoptr(GPtrArray) group_paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) group_importers = g_ptr_array_new();
     struct group group = {group_paths, group_importers};
+    for (char **path = paths; *path; path++)
+        if (!access_allow(session->roots, *path, err))
+            return false;
     for (; *paths; paths++) {
-        g_autofree char *real =
-            access_allow(session->roots, *paths, err) ? access_resolve(session->roots, *paths, err) : NULL;
+        g_autofree char *real = access_resolve(session_folders(session), *paths, err);
         if (!real || !add_to_group(session, &group, real, err))
             return false;
     }
@@ -265,8 +275,8 @@ void session_refresh(struct session *session, size_t number)
     if (run->job)
         return;
     run->failure.text[0] = '\0';
-    struct import_request request = {
-        .paths = (const char *const *)run->paths, .output = run->scratch, .overwrite = true, .update = true};
+    struct import_request request = request_for(session, run);
+    request.update = true;
     bool changed = false;
     if (run->scratch && run->version == 0)
         start_import(session, number, &run->failure);
@@ -316,10 +326,7 @@ json_t *session_describe(struct session *session)
     return list;
 }
 
-const char **session_folders(const struct session *session)
+const char *const *session_folders(const struct session *session)
 {
-    const char **folders = g_new0(const char *, session->roots->len + 1);
-    for (guint i = 0; i < session->roots->len; i++)
-        folders[i] = g_ptr_array_index(session->roots, i);
-    return folders;
+    return (const char *const *)session->roots->data;
 }

@@ -25,7 +25,7 @@ struct session_run {
 struct session {
     GPtrArray *runs;     /* struct session_run *, by number */
     GPtrArray *datasets; /* struct dataset *, by number; NULL where there is none to show */
-    GPtrArray *roots;    /* see access.h */
+    GArray *roots;       /* see access.h */
     char *scratch_folder;
     unsigned generation; /* rises whenever a dataset is closed, and with it whatever points into one */
 };
@@ -56,5 +56,5 @@ void session_release(struct session *session);
 /* The list of runs, as the page shows it. */
 json_t *session_describe(struct session *session);
 
-/* The roots as favourites_load takes them. Free only the array. */
-const char **session_folders(const struct session *session);
+/* The roots, ended by NULL. */
+const char *const *session_folders(const struct session *session);

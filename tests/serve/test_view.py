@@ -1,10 +1,14 @@
 """The server of `memlens view`: who may talk to it, which files it opens, and how it follows a growing log."""
 
+import contextlib
 import gzip
 import http.client
 import json
 import os
+import shutil
 import signal
+import socket
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -91,6 +95,54 @@ class View(Case):
         self.assertEqual([Path(path).parent.name for path in session["recent"]], ["runs-private", "runs"])
         self.assertEqual([run["id"] for run in self.call("close", run=0)["runs"]], [1])
         self.assertIn("not loaded", self.call("summary", 400, run=0))
+
+    def test_requests_that_no_browser_would_send(self):
+        self.start(SAMPLE)
+        token = self.url.path
+        cases = [(f"GET {token} HTTP/1.0", 403), (f"GET http://localhost{token} HTTP/1.1\r\nHost: example.test", 403),
+                 (f"GET {token} HTTP/1.1\r\nHost: localhost@example.test", 403), (f"GET {token.upper()} HTTP/1.1\r\nHost: localhost", 403),
+                 (f"GET /?{token} HTTP/1.1\r\nHost: localhost", 403), (f"GET {token}../../etc/passwd HTTP/1.1\r\nHost: localhost", 404),
+                 (f"GET {token}api/session HTTP/1.1\r\nHost: localhost", 404), (f"OPTIONS {token} HTTP/1.1\r\nHost: localhost", 501),
+                 (f"POST {token}api/session HTTP/1.1\r\nHost: localhost", 400),
+                 (f"POST {token}api/session HTTP/1.1\r\nHost: localhost\r\nContent-Length: {2 << 20}", 413)]
+        for head, status in cases:
+            with self.subTest(head), socket.create_connection((self.url.hostname, self.url.port), 60) as connection:
+                connection.sendall(head.encode() + b"\r\n\r\n")
+                reply = connection.recv(4096).decode()
+                self.assertIn(f" {status} ", reply.splitlines()[0])
+                self.assertNotIn(token.strip("/"), reply)
+        self.assertIn("depth", self.request(token + "api/draw", "[" * 100000)[1])
+
+    def shown_source(self):
+        figure = {"subplots": [{"type": "source", "metric": "count", "file": "histo.cu"}]}
+        self.settled()
+        return self.call("source", figure=figure)["source"]
+
+    def test_links_in_a_folder_do_not_lead_out_of_it(self):
+        folder, secret = shutil.copytree(SAMPLE, self.dir / "simulation"), self.dir / "secret"
+        secret.write_text("hunter2\n")
+        (folder / "histo.cu").unlink()
+        (folder / "histo.cu").symlink_to(secret)
+        self.memlens("import", folder, "-o", "a.mlens")
+        self.assertNotIn(b"hunter2", (self.dir / "a.mlens").read_bytes())
+        self.start(folder)
+        self.assertNotIn("text", self.shown_source())
+
+        (self.dir / "links").mkdir()
+        (self.dir / "links" / LOG).symlink_to(folder / "visualizer.log.gz")
+        self.start(self.dir / "links", "--follow")
+        self.assertEqual(self.settled()[0]["status"], "failed")
+        self.start(self.dir / "links", "--allow", folder)
+        self.assertEqual(self.settled()[0]["status"], "ready")
+
+    def test_a_run_cannot_have_a_file_shown_without_knowing_its_hash(self):
+        (self.dir / "histo.cu").write_text("hunter2\n")
+        for sha256 in (None, "", "0" * 64):
+            self.memlens("import", SAMPLE, "-fo", "a.mlens")
+            with contextlib.closing(sqlite3.connect(self.dir / "a.mlens")) as db, db:
+                db.execute("UPDATE files SET path = ?, text = NULL, sha256 = ? WHERE path LIKE '%.cu'", (str(self.dir / "histo.cu"), sha256))
+            self.start(self.dir / "a.mlens")
+            self.assertNotIn("text", self.shown_source())
 
     def test_it_follows_a_simulation_from_before_its_first_sample(self):
         folder = self.dir / "simulation"
