@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/destination.h"
 #include "cli/verb.h"
 #include "export/export.h"
 #include "formats/memsys/pattern_files.h"
@@ -47,8 +47,8 @@ static void list_contents(struct run *run, const GPtrArray *list)
 static bool write_to(const char *path, export_writer *write, struct run *run, const struct export_request *request,
                      struct error *err)
 {
-    struct output output;
-    return output_open(&output, path, err) && output_close(&output, write(output.stream, run, request, err), err);
+    struct destination to;
+    return destination_open(&to, path, err) && destination_close(&to, write(to.stream, run, request, err), err);
 }
 
 static bool write_in_folder(const char *folder, const char *prefix, const char *name, GHashTable *taken,
@@ -122,7 +122,7 @@ static bool export_run(struct run *run, const struct format *format, json_t *opt
 
 static int run_export(json_t *options, char **operands, struct error *err)
 {
-    const struct format *format = find_format(output_format(options, (const char *[]){"json", NULL}, "csv"), err);
+    const struct format *format = find_format(destination_format(options, (const char *[]){"json", NULL}, "csv"), err);
     if (!format)
         return EXIT_USAGE;
     struct run *run = run_open(operands[0], err);

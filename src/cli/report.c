@@ -1,7 +1,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "cli/output.h"
+#include "cli/destination.h"
 #include "cli/verb.h"
 #include "report/sweep.h"
 #include "serve/report_html.h"
@@ -43,7 +43,7 @@ static bool write_report(FILE *out, const struct format *format, char **paths, c
 static int run_report(json_t *options, char **operands, struct error *err)
 {
     const struct format *format =
-        find_format(output_format(options, (const char *[]){"json", "csv", "html", NULL}, "text"), err);
+        find_format(destination_format(options, (const char *[]){"json", "csv", "html", NULL}, "text"), err);
     uint64_t top = DEFAULT_ROWS;
     if (!format || !options_number(options, "top", 0, G_MAXINT32, &top, err))
         return EXIT_USAGE;
@@ -60,9 +60,9 @@ static int run_report(json_t *options, char **operands, struct error *err)
         error_format(err, "--sort applies to one table; name it with --by");
         return EXIT_USAGE;
     }
-    struct output output;
-    bool ok = output_open(&output, options_text(options, "output", NULL), err) &&
-              output_close(&output, write_report(output.stream, format, operands, &request, err), err);
+    struct destination to;
+    bool ok = destination_open(&to, options_text(options, "output", NULL), err) &&
+              destination_close(&to, write_report(to.stream, format, operands, &request, err), err);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -1,11 +1,11 @@
-#include "cli/output.h"
+#include "cli/destination.h"
 
 #include <glib.h>
 #include <string.h>
 
 #include "run/run.h"
 
-const char *output_format(const json_t *options, const char *const *by_extension, const char *otherwise)
+const char *destination_format(const json_t *options, const char *const *by_extension, const char *otherwise)
 {
     const char *dot = strrchr(options_text(options, "output", ""), '.');
     for (; dot && *by_extension; by_extension++)
@@ -23,21 +23,21 @@ static bool is_run_file(const char *path)
     return run != NULL;
 }
 
-bool output_open(struct output *output, const char *path, struct error *err)
+bool destination_open(struct destination *to, const char *path, struct error *err)
 {
-    *output = (struct output){stdout};
+    *to = (struct destination){stdout};
     if (!path || strcmp(path, "-") == 0)
         return true;
     if (is_run_file(path))
         return error_set(err, "%s is a run file; choose another name for the output", path);
-    output->draft = draft_open_output(path, err);
-    output->stream = output->draft ? draft_stream(output->draft) : NULL;
-    return output->draft != NULL;
+    to->draft = draft_open_output(path, err);
+    to->stream = to->draft ? draft_stream(to->draft) : NULL;
+    return to->draft != NULL;
 }
 
-bool output_close(struct output *output, bool written, struct error *err)
+bool destination_close(struct destination *to, bool written, struct error *err)
 {
-    bool ok = written && (!output->draft || draft_commit(output->draft, err));
-    draft_close(output->draft);
+    bool ok = written && (!to->draft || draft_commit(to->draft, err));
+    draft_close(to->draft);
     return ok;
 }

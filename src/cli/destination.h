@@ -4,16 +4,16 @@
 #include "base/draft.h"
 #include "base/options.h"
 
-struct output {
+struct destination {
     FILE *stream;
     struct draft *draft; /* NULL for standard output */
 };
 
 /* The format that --format names, else the one that the name given to -o ends in, else `otherwise`. */
-const char *output_format(const json_t *options, const char *const *by_extension, const char *otherwise);
+const char *destination_format(const json_t *options, const char *const *by_extension, const char *otherwise);
 
 /* A path of NULL or "-" is standard output. Refuses to replace a run file. */
-bool output_open(struct output *output, const char *path, struct error *err);
+bool destination_open(struct destination *to, const char *path, struct error *err);
 
 /* Keeps the file if it was `written`. Returns whether it was, and is in place. */
-bool output_close(struct output *output, bool written, struct error *err);
+bool destination_close(struct destination *to, bool written, struct error *err);
