@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Bash completion for memlens. The command itself lists the candidates, from its help tables and the run file named.
 
 # Usage: _memlens_paths WORD COMPGEN_OPTION...
