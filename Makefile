@@ -1,19 +1,30 @@
 # The front door. CMake does the building; `make help` lists the targets.
 BUILD ?= build
+DIST ?= dist
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all setup demo test test-gpu bench lint format install dist clean help
+.PHONY: product all setup demo test test-gpu bench lint format install dist clean help
 
-all: setup ## build build/bin/memlens
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_FLAGS)
-	@cmake --build $(BUILD) -j $(JOBS)
+# Usage: $(call build,CMAKE_FLAGS)
+define build
+@cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(1) $(CMAKE_FLAGS)
+@cmake --build $(BUILD) -j $(JOBS)
+endef
 
-setup: ## install what the build and the tests need
+# A build tree that has the tests keeps them.
+product: ## build build/bin/memlens, after installing what that needs
+	@scripts/setup product
+	$(call build,$(if $(wildcard $(BUILD)/CMakeCache.txt),,-DMEMLENS_DEVELOP=OFF))
+
+all: setup ## likewise, with the tests and benchmarks, and with warnings as errors
+	$(call build,-DMEMLENS_DEVELOP=ON)
+
+setup: ## install all that building, testing and linting need
 	@scripts/setup
 
-demo: all ## profile a bundled example
+demo: product ## profile a bundled example
 	@scripts/demo $(BUILD)
 
 test: all ## run the tests, as built and again under ASan and UBSan
@@ -34,14 +45,14 @@ format: ## reformat the code
 	@git ls-files -co --exclude-standard '*.[ch]' '*.cu' '*.cuh' '*.cpp' '*.def' | xargs clang-format -i
 	@npm --prefix web run --silent format
 
-install: all ## install under PREFIX
+install: product ## install under PREFIX
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 dist: all ## pack a relocatable tarball into dist/
-	@scripts/dist $(BUILD)
+	@scripts/dist $(BUILD) $(DIST)
 
 clean: ## remove what was built
-	rm -rf $(BUILD) $(BUILD)-sanitize dist
+	rm -rf $(BUILD) $(BUILD)-sanitize build-fuzz dist
 
 help: ## list these targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile

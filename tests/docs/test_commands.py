@@ -102,7 +102,7 @@ class Commands(reader.Reader):
         "framework.c": framework,
     }
     # The build under test is up to date, and is not to be touched while other tests use it.
-    programs = {"make": f'{shutil.which("make")} -C "{harness.ROOT}" -o all BUILD="{harness.PREFIX}" DIST="$HOME/dist"'}
+    programs = {"make": f'{shutil.which("make")} -C "{harness.ROOT}" -o all -o product BUILD="{harness.PREFIX}" DIST="$HOME/dist"'}
     environment = {
         "PKG_CONFIG_PATH": f"{INSTALLED.name}/lib/pkgconfig",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 import harness
 
-HOME = harness.ROOT if (harness.ROOT / "docs").is_dir() else harness.PREFIX / "share/doc/memlens"
-PAGES = [HOME / "README.md", *sorted(HOME.glob("docs/*.md"))]
+PAGES = [harness.ROOT / "README.md", *sorted(harness.ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 
 
@@ -39,7 +38,7 @@ def blocks(page):
 
 
 def first_block(name, language):
-    return next(text for kind, _, text in blocks(HOME / "docs" / name) if kind == language)
+    return next(text for kind, _, text in blocks(harness.ROOT / "docs" / name) if kind == language)
 
 
 def commands_in(page, language, start, text):
