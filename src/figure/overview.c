@@ -14,8 +14,8 @@ static const char *const SELECTIONS[][MAX_SUBPLOTS] = {
     {"instructions", "l1d.read_misses", "l2.read_misses", "dram.reads", "dram.writes"},
 };
 
-static const char *const LEADING_KINDS[] = {"rank",   "imbalance", "level",    "kernel", "stall",
-                                            "object", "range",     "function", "line",   NULL};
+static const char *const LEADING_KINDS[] = {"config", "rank",  "imbalance", "level", "kernel", "stall",
+                                            "object", "range", "function",  "line",  NULL};
 /* These are read in the source view and on the timeline. */
 static const char *const UNLISTED_KINDS[] = {"instruction", "span", "mark", NULL};
 
@@ -45,7 +45,7 @@ char **overview_kinds(struct run *run)
 
 bool overview_keeps_order(const char *kind)
 {
-    static const char *const KINDS[] = {"rank", "process", "thread", "core", "level", NULL};
+    static const char *const KINDS[] = {"rank", "process", "thread", "core", "level", "config", NULL};
     return g_strv_contains(KINDS, kind);
 }
 

@@ -116,8 +116,8 @@ static void write_notes(const struct sim_results *results)
                         results->counted_spaces);
     if (results->plan->configs->len > 1)
         run_add_finding(results->run, RUN_TOTALS, 0,
-                        "The totals, functions and lines are those of the first machine, %s. `--by config` compares "
-                        "the machines.",
+                        "The totals, functions and lines are those of the first machine, %s. The table by config has "
+                        "them all.",
                         results->machines[0].totals.config->name);
     if (phases->cache_warming || phases->warm_up || results->plan->skipped)
         run_set_fact(results->run, "instructions_before_counting", "%" G_GUINT64_FORMAT,
