@@ -38,20 +38,28 @@
     X(cuGetErrorName)                              \
     X(cuGraphAddDependencies)                      \
     X(cuGraphAddKernelNode)                        \
+    X(cuGraphAddMemcpyNode)                        \
+    X(cuGraphAddMemsetNode)                        \
     X(cuGraphChildGraphNodeGetGraph)               \
     X(cuGraphClone)                                \
+    X(cuGraphCreate)                               \
     X(cuGraphDestroy)                              \
+    X(cuGraphDestroyNode)                          \
     X(cuGraphEventRecordNodeSetEvent)              \
     X(cuGraphEventWaitNodeSetEvent)                \
     X(cuGraphExecDestroy)                          \
     X(cuGraphExecGetFlags)                         \
+    X(cuGraphExecKernelNodeSetParams)              \
     X(cuGraphExecUpdate)                           \
     X(cuGraphGetEdges)                             \
     X(cuGraphGetNodes)                             \
     X(cuGraphHostNodeSetParams)                    \
     X(cuGraphInstantiateWithFlags)                 \
+    X(cuGraphKernelNodeCopyAttributes)             \
+    X(cuGraphKernelNodeGetAttribute)               \
     X(cuGraphKernelNodeGetParams)                  \
     X(cuGraphKernelNodeSetParams)                  \
+    X(cuGraphMemAllocNodeGetParams)                \
     X(cuGraphMemcpyNodeGetParams)                  \
     X(cuGraphMemcpyNodeSetParams)                  \
     X(cuGraphMemsetNodeGetParams)                  \
@@ -60,9 +68,8 @@
     X(cuGraphNodeGetType)                          \
     X(cuGraphNodeSetEnabled)                       \
     X(cuGraphNodeSetParams)                        \
-    X(cuGraphKernelNodeGetAttribute)               \
-    X(cuKernelGetName)                             \
     X(cuKernelGetFunction)                         \
+    X(cuKernelGetName)                             \
     X(cuLaunchKernel)                              \
     X(cuLaunchKernelEx)                            \
     X(cuLibraryGetGlobal)                          \

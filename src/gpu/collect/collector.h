@@ -14,6 +14,7 @@
 
 #include <pthread.h>
 #include <stddef.h>
+#include <string.h>
 
 struct event_source;
 struct launch;
@@ -63,6 +64,17 @@ extern const struct collector counters_collector, memory_collector, native_colle
 /* Enable a callback, or that of every driver function whose name starts with `prefix`. Call them from `start`. */
 bool gpu_listen(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 bool gpu_listen_to_driver(const char *prefix);
+
+/* For a callback of the driver's domain. */
+static inline bool gpu_call_is(const CUpti_CallbackData *call, const char *prefix)
+{
+    return strncmp(call->functionName, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool gpu_call_succeeded(const CUpti_CallbackData *call)
+{
+    return call->callbackSite == CUPTI_API_EXIT && *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
+}
 
 /* NULL for a context that is unknown or closed. */
 struct gpu_context *gpu_context_find(CUcontext handle);

@@ -24,6 +24,14 @@ void vector_align(struct vector *vector, size_t alignment)
     vector_append(vector, NULL, (alignment - vector->size % alignment) % alignment);
 }
 
+bool vector_holds(const struct vector *vector, const void *pointer)
+{
+    VECTOR_EACH (void *, item, vector)
+        if (*item == pointer)
+            return true;
+    return false;
+}
+
 void vector_free(struct vector *vector)
 {
     free(vector->bytes);

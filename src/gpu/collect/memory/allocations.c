@@ -42,6 +42,11 @@ void allocations_add_variable(const char *name, uint64_t address, uint64_t bytes
     objects_add(current_context(), OBJECT_VARIABLE, address, bytes, name);
 }
 
+void allocations_add_to_pool(uint64_t address, uint64_t bytes)
+{
+    add(OBJECT_POOL, address, bytes, NULL);
+}
+
 /* For functions whose first two arguments are a place for the address, and the size. */
 static void add_allocation(enum object_kind kind, const void *arguments)
 {
@@ -117,8 +122,7 @@ void allocations_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     const void *arguments = call->functionParams;
     if (call->callbackSite == CUPTI_API_ENTER)
         newest_before_call = objects_newest();
-    if (call->callbackSite != CUPTI_API_EXIT || *(const CUresult *)call->functionReturnValue != CUDA_SUCCESS ||
-        follow_birth(id, arguments))
+    if (!gpu_call_succeeded(call) || follow_birth(id, arguments))
         return;
     switch (id) {
     case CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2:

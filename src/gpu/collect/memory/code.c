@@ -294,7 +294,7 @@ static void preload(CUcontext handle_of_context, CUfunction handle, bool is_kern
 
 void code_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    if (call->callbackSite != CUPTI_API_EXIT || *(const CUresult *)call->functionReturnValue != CUDA_SUCCESS)
+    if (!gpu_call_succeeded(call))
         return;
     if (id == CUPTI_DRIVER_TRACE_CBID_cuFuncSetAttribute || id == CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute)
         attribute_epoch++;

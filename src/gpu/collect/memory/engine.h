@@ -4,8 +4,8 @@
 
 #include "gpu/collect/memory/code.h"
 
+struct graph_plan;
 struct lane;
-struct twin;
 
 struct engine {
     const struct event_source *source;
@@ -18,7 +18,7 @@ struct engine {
 
     /* Tell the patches which lanes the launch has that this thread is about to make. */
     void (*aim_kernel)(const struct code *code, const struct lane *lane);
-    void (*aim_graph)(const struct twin *twin);
+    void (*aim_graph)(const struct graph_plan *plan);
     /* Turns a result's counters into those that are recorded. */
     void (*read_counters)(struct code *code, uint64_t *counters);
 };

@@ -135,6 +135,33 @@ __device__ void forget_sink(const fold_parameters &p)
             directory[i] = PAGE_ABSENT;
 }
 
+__device__ volatile fold_notices *notices_of(const fold_parameters &p)
+{
+    return at<fold_notices>(p.ring + p.ring_words * sizeof(u64));
+}
+
+__device__ u64 now_ns()
+{
+    u64 time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
+/* The host empties the ring in order. The wait is bounded, and made only once, as the host may be waiting for the GPU.
+ */
+__device__ bool wait_for_room(const fold_parameters &p, u64 last_position)
+{
+    constexpr u64 PATIENCE_NS = 10ULL * 1000 * 1000 * 1000;
+    const volatile u64 *word = at<u64>(p.ring) + (last_position & (p.ring_words - 1));
+    for (u64 start = now_ns(); *word != RESULT_PENDING;) {
+        if (notices_of(p)->dropped || now_ns() - start > PATIENCE_NS) {
+            notices_of(p)->dropped = 1;
+            return false;
+        }
+    }
+    return true;
+}
+
 __device__ void publish(const fold_parameters &p, fold_lane *lane)
 {
     probe_lane *probes = at<probe_lane>(p.probe.lane);
@@ -142,18 +169,22 @@ __device__ void publish(const fold_parameters &p, fold_lane *lane)
     unsigned words = RESULT_COUNTERS + COUNTER_COUNT * p.slot_count;
     u64 position = lane->ring_position;
     bool lost_pages = false;
+    bool dropped = p.tag && __syncthreads_or(threadIdx.x == 0 && !wait_for_room(p, position + words - 1));
     for (unsigned i = threadIdx.x; i < words; i += blockDim.x) {
         u64 value = i == RESULT_PAGES_TAKEN   ? __ldcg(&pool->pages_taken)
                     : i == RESULT_CELLS_TAKEN ? __ldcg(&pool->cells_taken)
                                               : __ldcg(&lane->result[i]);
+        if (i == RESULT_TAG && p.tag)
+            value = (u64)notices_of(p)->round << 32 | p.tag;
         lost_pages |= i == RESULT_LOSSES && value & LOST_PAGES;
         lane->result[i] = 0;
-        at<u64>(p.ring)[(position + i) & (p.ring_words - 1)] = value;
+        if (!dropped)
+            at<u64>(p.ring)[(position + i) & (p.ring_words - 1)] = value;
     }
     if (__syncthreads_or(lost_pages))
         forget_sink(p);
     if (threadIdx.x == 0) {
-        lane->ring_position = position + words;
+        lane->ring_position = dropped ? position : position + words;
         lane->blocks_done = 0;
         probes->copies_logged = 0;
     }
@@ -210,4 +241,13 @@ extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_handover(cons
         fold_lane_of(p)->handed_over = p;
         at<probe_lane>(p.probe.lane)->counters[SLOT_STARTED] = 1;
     }
+}
+
+extern "C" __global__ void memlens_round(const __grid_constant__ fold_parameters p)
+{
+    notices_of(p)->round = notices_of(p)->round + 1;
+}
+
+extern "C" __global__ void memlens_placeholder(placeholder)
+{
 }

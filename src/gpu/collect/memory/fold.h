@@ -4,6 +4,10 @@
  * the kernel and the ranges, sums the counters, and writes one result to the lane's ring in host memory. So nothing
  * ever waits for the host, and the host never waits for the GPU.
  *
+ * The exception is a graph with conditional nodes, of which the host cannot know which kernels will run how often. Its
+ * lanes are *open*: each result is tagged with its kernel and its *round*, the launch of the graph that it belongs to,
+ * and a fold waits for room in the ring.
+ *
  * Those working sets are sparse. A hash table gives a *node* for each set and 64 MiB of addresses. A node has an entry
  * for each *tile* of 256 KiB, which is empty, full, or a bitmap. Nodes and bitmaps are *cells* from one pool. */
 #pragma once
@@ -22,6 +26,7 @@ enum {
 /* The words of a result, which the counters follow. None is ever RESULT_PENDING, so the host can tell that one has
  * arrived whole without the GPU having to order its writes. */
 enum result_word {
+    RESULT_TAG, /* on an open lane: the round in the high half, and the parameters' `tag` */
     RESULT_LOSSES,
     RESULT_PAGES_TAKEN,
     RESULT_CELLS_TAKEN,
@@ -35,6 +40,18 @@ enum result_word {
 
 #define RESULT_PENDING UINT64_MAX
 
+/* In host memory, after an open lane's ring. */
+struct fold_notices {
+    uint32_t round;   /* all results of earlier ones are in the ring */
+    uint32_t dropped; /* set once a result found no room */
+};
+
+/* The parameter of a kernel that holds a place in a graph: see graft.h. */
+struct placeholder {
+    void *owner;
+    uint32_t position;
+};
+
 /* One for each context. */
 struct fold_nodes {
     uint64_t keys[NODE_TABLE_SIZE];
@@ -42,7 +59,7 @@ struct fold_nodes {
     uint32_t used;
 };
 
-/* The one parameter of every kernel in fold.cu. */
+/* The one parameter of the other kernels in fold.cu. */
 struct fold_parameters {
     struct probe_parameters probe;
     uint64_t nodes, cells;
@@ -51,6 +68,7 @@ struct fold_parameters {
     uint64_t constants_from, constants_to; /* the bank of __constant__ variables: see struct rewritten */
     uint64_t slot_map;                     /* see gpu/collect/sanitizer/patches.h */
     uint32_t constant_bytes;
+    uint32_t tag; /* not 0 on an open lane */
     uint32_t slot_count, counter_copies;
     uint32_t set_count, sets[MAX_SETS];
 };

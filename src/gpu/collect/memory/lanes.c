@@ -5,10 +5,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "gpu/collect/memory/results.h"
 #include "gpu/collect/memory/tracing.h"
-
-#include "gpu/collect/memory/engine.h"
-#include "gpu/collect/memory/objects.h"
 
 enum {
     MAX_LANES = 256,
@@ -26,103 +24,23 @@ size_t lane_result_words(const struct code *code)
     return RESULT_COUNTERS + (size_t)COUNTER_COUNT * code->slot_count;
 }
 
-void lanes_record_skipped(const struct kernel *kernel, const char *reason)
-{
-    struct memory_skipped_record record = {kernel ? kernel->id : 0};
-    gpu_record_text(MEMORY_RECORD_SKIPPED, &record, sizeof record, reason);
-}
-
-static void record_result(struct expectation *expected, uint64_t *result)
-{
-    struct memory_launch_record *record = &expected->record;
-    struct code *code = expected->code;
-    uint64_t *counters = result + RESULT_COUNTERS;
-    if (code->slot_map)
-        engine->read_counters(code, counters);
-    size_t counter_bytes = (lane_result_words(code) - RESULT_COUNTERS) * sizeof *counters;
-    record->losses = (uint32_t)result[RESULT_LOSSES];
-    record->sectors = result[RESULT_SECTORS];
-    record->read_sectors = result[RESULT_READ_SECTORS];
-    record->written_sectors = result[RESULT_WRITTEN_SECTORS];
-    objects_record_heat(record->launch.context, result + RESULT_HEAT);
-
-    bool repeated = code->last_counters && memcmp(code->last_counters, counters, counter_bytes) == 0;
-    if (!repeated && (code->last_counters || (code->last_counters = malloc(counter_bytes))))
-        memcpy(code->last_counters, counters, counter_bytes);
-    uint64_t *tail = memmove(result + RESULT_COUNTERS - record->set_count, result + RESULT_NEW_SECTORS,
-                             record->set_count * sizeof *result);
-    gpu_record(MEMORY_RECORD_LAUNCH, record, sizeof *record, tail,
-               record->set_count * sizeof *result + (repeated ? 0 : counter_bytes));
-}
-
-static volatile uint64_t *ring_word(const struct lane *lane, size_t index)
-{
-    return &lane->ring[(lane->consumed + index) & (lane->ring_words - 1)];
-}
-
-static bool take_result(struct workspace *workspace, struct lane *lane, uint64_t *result)
-{
-    struct expectation *expected = lane->expected;
-    size_t words = lane_result_words(expected->code);
-    for (size_t i = 0; i < words; i++)
-        if ((result[i] = *ring_word(lane, i)) == RESULT_PENDING)
-            return false;
-    for (size_t i = 0; i < words; i++)
-        *ring_word(lane, i) = RESULT_PENDING;
-    lane->consumed += words;
-    workspace->results_taken++;
-    if (result[RESULT_PAGES_TAKEN] > workspace->pages_taken)
-        workspace->pages_taken = (uint32_t)result[RESULT_PAGES_TAKEN];
-    if (result[RESULT_CELLS_TAKEN] > workspace->cells_taken)
-        workspace->cells_taken = (uint32_t)result[RESULT_CELLS_TAKEN];
-    if (expected->record.set_count)
-        record_result(expected, result);
-    DL_DELETE(lane->expected, expected);
-    free(expected);
-    return true;
-}
-
-static void drain_locked(struct workspace *workspace)
-{
-    if (!workspace->result)
-        workspace->result = gpu_allocate(1, sizeof((struct fold_lane *)0)->result);
-    for (struct lane *lane = workspace->lanes; lane && workspace->result; lane = lane->next)
-        while (lane->expected && take_result(workspace, lane, workspace->result))
-            continue;
-}
-
-void lanes_drain(struct workspace *workspace, bool finally)
-{
-    pthread_mutex_lock(&workspace->lock);
-    if (!workspace->closed)
-        drain_locked(workspace);
-    for (const struct lane *lane = workspace->lanes; finally && !workspace->closed && lane; lane = lane->next) {
-        for (const struct expectation *lost = lane->expected; lost; lost = lost->next) {
-            struct memory_skipped_record record = {lost->record.launch.kernel};
-            if (lost->record.set_count)
-                gpu_record_text(MEMORY_RECORD_SKIPPED, &record, sizeof record,
-                                "a kernel failed, or the context ended first");
-        }
-    }
-    workspace->closed |= finally;
-    pthread_mutex_unlock(&workspace->lock);
-}
-
-static struct lane *add_lane(struct workspace *workspace, size_t words)
+static struct lane *add_lane(struct workspace *workspace, const struct lane_request *request)
 {
     struct lane *lane = workspace->lane_count < MAX_LANES ? gpu_allocate(1, sizeof *lane) : NULL;
     if (!lane)
         return NULL;
-    *lane = (struct lane){.ring_words = MIN_RING_WORDS, .launching = PTHREAD_MUTEX_INITIALIZER};
-    while (lane->ring_words < 2 * words)
+    *lane = (struct lane){.ring_words = MIN_RING_WORDS, .open = request->open, .launching = PTHREAD_MUTEX_INITIALIZER};
+    while (lane->ring_words < 2 * request->words)
         lane->ring_words *= 2;
     void *ring;
+    size_t ring_bytes = lane->ring_words * sizeof *lane->ring;
     if (!(lane->memory = workspace_allocate(workspace, sizeof(struct probe_lane) + sizeof(struct fold_lane))) ||
-        !CUDA_OK(cuMemHostAlloc, &ring, lane->ring_words * sizeof *lane->ring, CU_MEMHOSTALLOC_DEVICEMAP)) {
+        !CUDA_OK(cuMemHostAlloc, &ring, ring_bytes + sizeof(struct fold_notices), CU_MEMHOSTALLOC_DEVICEMAP)) {
         free(lane);
         return NULL;
     }
-    lane->ring = memset(ring, 0xff, lane->ring_words * sizeof *lane->ring);
+    lane->ring = memset(ring, 0xff, ring_bytes);
+    *lane_notices(lane) = (struct fold_notices){0};
     LL_APPEND(workspace->lanes, lane);
     lane->number = ++workspace->lane_count;
     return lane;
@@ -136,19 +54,24 @@ static bool is_among(const struct lane *lane, struct lane *const *lanes, size_t 
     return false;
 }
 
+static bool suits(const struct lane *lane, const struct lane_request *request)
+{
+    return lane->ring_words >= request->words && lane->open == request->open;
+}
+
 /* The stream's own, else an idle one, else a new one. */
-static struct lane *find_lane(struct workspace *workspace, unsigned long long stream, size_t words,
-                              struct lane *const *taken, size_t count)
+static struct lane *find_lane(struct workspace *workspace, unsigned long long stream,
+                              const struct lane_request *request, struct lane *const *taken, size_t count)
 {
     struct lane *lane;
     LL_FOREACH (workspace->lanes, lane)
-        if (lane->stream == stream && lane->ring_words >= words && !is_among(lane, taken, count))
+        if (lane->stream == stream && suits(lane, request) && !is_among(lane, taken, count))
             return lane;
-    drain_locked(workspace);
+    results_drain_locked(workspace);
     LL_FOREACH (workspace->lanes, lane)
-        if (!lane->users && !lane->expected && lane->ring_words >= words)
+        if (!lane->users && !lane->expected && suits(lane, request))
             return lane;
-    return add_lane(workspace, words);
+    return add_lane(workspace, request);
 }
 
 /* False if the results that would make room are never going to come. */
@@ -157,7 +80,7 @@ static bool wait_for_ring(struct workspace *workspace, const struct lane *lane, 
     for (bool working = true;; usleep(WAIT_FOR_RING_US)) {
         pthread_mutex_lock(&workspace->lock);
         if (lane->promised + words > lane->consumed + lane->ring_words && !workspace->closed)
-            drain_locked(workspace);
+            results_drain_locked(workspace);
         bool room = lane->promised + words <= lane->consumed + lane->ring_words;
         pthread_mutex_unlock(&workspace->lock);
         if (room || !working)
@@ -166,14 +89,15 @@ static bool wait_for_ring(struct workspace *workspace, const struct lane *lane, 
     }
 }
 
-const char *lanes_take(struct workspace *workspace, CUstream stream, size_t words, struct lane **lanes, size_t count)
+const char *lanes_take(struct workspace *workspace, const struct lane_request *request, struct lane **lanes,
+                       size_t count)
 {
     unsigned long long id;
-    if (cuda.cuStreamGetId(stream, &id) != CUDA_SUCCESS)
+    if (cuda.cuStreamGetId(request->stream, &id) != CUDA_SUCCESS)
         return "its stream is not valid, or a kernel has failed";
     size_t taken = 0;
     pthread_mutex_lock(&workspace->lock);
-    for (; !workspace->closed && taken < count && (lanes[taken] = find_lane(workspace, id, words, lanes, taken));
+    for (; !workspace->closed && taken < count && (lanes[taken] = find_lane(workspace, id, request, lanes, taken));
          taken++) {
         lanes[taken]->stream = id;
         lanes[taken]->users++;
@@ -186,7 +110,7 @@ const char *lanes_take(struct workspace *workspace, CUstream stream, size_t word
     bool room = true;
     for (size_t i = 0; i < taken; i++) {
         pthread_mutex_lock(&lanes[i]->launching);
-        room = room && wait_for_ring(workspace, lanes[i], stream, words);
+        room = room && (request->open || wait_for_ring(workspace, lanes[i], request->stream, request->words));
     }
     if (room && taken == count)
         return NULL;
@@ -284,18 +208,9 @@ bool lane_helper(const struct workspace *workspace, enum helper helper, const st
     return blocks && ((helper != HELPER_JOURNAL && helper != HELPER_COPIES) || code->rewritten.has_copies);
 }
 
-void lane_expect(struct workspace *workspace, struct lane *lane, struct code *code,
-                 const struct gpu_launch_record *launch, uint32_t set_count)
+void lane_end_round(const struct workspace *workspace, struct lane *lane, CUstream stream)
 {
-    struct expectation *expected = gpu_allocate(1, sizeof *expected);
-    pthread_mutex_lock(&workspace->lock);
-    if (expected) {
-        *expected = (struct expectation){code, {*launch, lane->stream, .code = code->id, .set_count = set_count}};
-        expected->record.trace_tag = trace_tag(lane->number, lane->promised);
-        DL_APPEND(lane->expected, expected);
-        lane->promised += lane_result_words(code);
-    } else {
-        workspace->closed = true; /* the ring can no longer be followed */
-    }
-    pthread_mutex_unlock(&workspace->lock);
+    struct fold_parameters parameters = {.ring = (uintptr_t)lane->ring, .ring_words = lane->ring_words};
+    lane->round += CUDA_OK(cuLaunchKernel, workspace->helpers[HELPER_ROUND], 1, 1, 1, 1, 1, 1, 0, stream,
+                           (void *[]){&parameters}, NULL);
 }

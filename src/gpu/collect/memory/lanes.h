@@ -1,4 +1,4 @@
-/* Lanes on the host: which stream has each, and the results that are on their way back.
+/* Lanes on the host: which stream has each, and the parameters of a launch on one.
  *
  * A lane's launches must run one after another, so it stays with a stream until all its results are in. A program thus
  * gets as many lanes as it has streams with work in flight, and no stream ever waits for another. */
@@ -16,24 +16,31 @@ struct lane {
     uint64_t ring_words;
     uint64_t promised, consumed; /* positions in the ring */
     unsigned long long stream;   /* its id */
+    bool open;                   /* see fold.h */
+    uint32_t round;
     unsigned users;
-    pthread_mutex_t launching; /* held from lane_take to lane_give_back, so that `expected` is in the stream's order */
+    pthread_mutex_t
+        launching; /* held from lanes_take to lanes_give_back, so that `expected` is in the stream's order */
     struct expectation *expected;
     struct lane *next;
 };
 
-/* A result that a fold will write. */
-struct expectation {
-    struct code *code;
-    struct memory_launch_record record; /* with no sets if the launch is not to be recorded */
-    struct expectation *prev, *next;
+struct lane_request {
+    CUstream stream;
+    size_t words; /* to be free in each ring */
+    bool open;
 };
 
 size_t lane_result_words(const struct code *code);
 
-/* Takes `count` lanes for a stream, each with `words` free in its ring, waiting for the GPU if the host is that far
- * ahead. Returns NULL, or why it could not. */
-const char *lanes_take(struct workspace *workspace, CUstream stream, size_t words, struct lane **lanes, size_t count);
+static inline volatile struct fold_notices *lane_notices(const struct lane *lane)
+{
+    return (volatile struct fold_notices *)(lane->ring + lane->ring_words);
+}
+
+/* Takes `count` lanes for a stream, waiting for the GPU if the host is too far ahead. Returns NULL, or why not. */
+const char *lanes_take(struct workspace *workspace, const struct lane_request *request, struct lane **lanes,
+                       size_t count);
 void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t count);
 
 /* Fills in the parameters of a launch on a taken lane, for `launch`'s kernel and NVTX path. False if the GPU has no
@@ -41,17 +48,15 @@ void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t co
 bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
                struct fold_parameters *parameters);
 
-/* The helper's launch for those parameters, or false if that code does not need it. HELPER_CONSTANTS and
- * HELPER_HANDOVER go before the kernel, and the others after it. */
+/* The helper that goes before a kernel, if that code needs any. */
+static inline enum helper lane_helper_before(const struct code *code)
+{
+    return code->slot_map ? HELPER_HANDOVER : HELPER_CONSTANTS;
+}
+
+/* The helper's launch for those parameters, or false if that code does not need it. */
 bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
                  CUDA_KERNEL_NODE_PARAMS *step);
 
-/* Call once a launch and its fold are queued on a taken lane. */
-void lane_expect(struct workspace *workspace, struct lane *lane, struct code *code,
-                 const struct gpu_launch_record *launch, uint32_t set_count);
-
-/* Records the results that have arrived. `finally`, also those that now never will. */
-void lanes_drain(struct workspace *workspace, bool finally);
-
-/* Records that a selected launch ran with no probes. */
-void lanes_record_skipped(const struct kernel *kernel, const char *reason);
+/* Call for a taken, open lane once its graph is queued and the results are expected. */
+void lane_end_round(const struct workspace *workspace, struct lane *lane, CUstream stream);

@@ -7,9 +7,11 @@
 #include "gpu/collect/memory/allocations.h"
 #include "gpu/collect/memory/arguments.h"
 #include "gpu/collect/memory/engine.h"
+#include "gpu/collect/memory/graph_table.h"
 #include "gpu/collect/memory/graphs.h"
 #include "gpu/collect/memory/modules.h"
 #include "gpu/collect/memory/objects.h"
+#include "gpu/collect/memory/results.h"
 #include "gpu/settings.h"
 #include "guest/system.h"
 
@@ -31,7 +33,7 @@ static bool start(void)
 {
     if (!(gpu_setting(GPU_SPACES_VARIABLE, ALL_SPACES) >> SPACE_GLOBAL & 1) || getenv(GPU_END_INSTRUCTION_VARIABLE))
         objects_note_unseen();
-    return engine->start() && graphs_start() && allocations_start();
+    return engine->start() && graph_table_start() && allocations_start();
 }
 
 static bool queue_helper(const struct launch *launch, enum helper helper)
@@ -87,10 +89,11 @@ static const char *substitute(struct launch *launch)
         !(arguments = code_arguments(current.code, *launch->parameters, launch->extra ? *launch->extra : NULL,
                                      &current.parameters.probe, &current.arguments)))
         return "its arguments are in a form that memlens does not know";
-    if ((refusal = lanes_take(current.workspace, launch->stream, lane_result_words(current.code), &current.lane, 1)))
+    struct lane_request request = {launch->stream, lane_result_words(current.code)};
+    if ((refusal = lanes_take(current.workspace, &request, &current.lane, 1)))
         return refusal;
     if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.parameters) ||
-        !queue_helper(launch, in_place ? HELPER_HANDOVER : HELPER_CONSTANTS)) {
+        !queue_helper(launch, lane_helper_before(current.code))) {
         lanes_give_back(current.workspace, &current.lane, 1);
         return "the GPU had no memory left for memlens";
     }
@@ -133,10 +136,10 @@ static void finish_kernel(struct launch *launch, CUresult result)
     if (result == CUDA_SUCCESS && queue_helper(launch, HELPER_JOURNAL) && queue_helper(launch, HELPER_COPIES) &&
         queue_helper(launch, HELPER_FOLD)) {
         struct gpu_launch_record record = launch_describe(launch, current.start_ns);
-        lane_expect(current.workspace, current.lane, current.code, &record, current.parameters.set_count);
+        results_expect(current.workspace, current.lane, current.code, &record, current.parameters.set_count, 0);
     } else if (result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES || result == CUDA_ERROR_OUT_OF_MEMORY) {
-        lanes_record_skipped(launch->kernel,
-                             "the driver refused the launch for lack of resources, which probes may have caused");
+        results_record_skipped(launch->kernel,
+                               "the driver refused the launch for lack of resources, which probes may have caused");
     }
     lanes_give_back(current.workspace, &current.lane, 1);
 }
@@ -148,7 +151,7 @@ static void launch_end(struct launch *launch, CUresult result)
     else if (launch->data)
         finish_kernel(launch, result);
     else if (refusal_of_launch && result == CUDA_SUCCESS)
-        lanes_record_skipped(launch->kernel, refusal_of_launch);
+        results_record_skipped(launch->kernel, refusal_of_launch);
     if (launch->kernel)
         code_free_arguments(&current.arguments);
 }
@@ -160,7 +163,7 @@ static void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
         return;
     modules_on_call(id, call);
     allocations_on_call(id, call);
-    graphs_on_call(id, call);
+    graph_table_on_call(id, call);
     if (engine == &inline_engine)
         code_on_call(id, call);
 }
@@ -169,15 +172,14 @@ static void drain(void)
 {
     for (struct gpu_context *context = gpu_contexts(); context; context = context->next)
         if (workspace_peek(context))
-            lanes_drain(workspace_peek(context), false);
-    objects_drain();
+            results_drain(workspace_peek(context), false);
 }
 
 static void context_close(struct gpu_context *context)
 {
     struct workspace *workspace = workspace_peek(context);
     if (workspace) {
-        lanes_drain(workspace, true);
+        results_drain(workspace, true);
         objects_close(workspace);
         workspace_release(workspace);
     }
@@ -194,4 +196,5 @@ const struct collector memory_collector = {
     .callback = callback,
     .resource = modules_on_resource,
     .drain = drain,
+    .drain_apart = objects_drain,
 };

@@ -135,8 +135,7 @@ void modules_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     if (!just_loaded)
         return;
     CUcontext current = NULL;
-    if (call->callbackSite == CUPTI_API_EXIT && *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS &&
-        cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == just_loaded->context)
+    if (gpu_call_succeeded(call) && cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == just_loaded->context)
         claim(current, module_of_call(id, call->functionParams));
     just_loaded = NULL;
 }

@@ -212,9 +212,8 @@ static bool add_node(struct vector *marks, CUgraphNode node, const struct vector
     CUgraph child = NULL;
     CUDA_MEMCPY3D copy = {0};
     CUDA_MEMSET_NODE_PARAMS set = {0};
-    for (size_t i = 0; i < VECTOR_COUNT(disabled, CUgraphNode); i++)
-        if (VECTOR_ITEMS(disabled, CUgraphNode)[i] == node)
-            return true;
+    if (vector_holds(disabled, node))
+        return true;
     if (!CUDA_OK(cuGraphNodeGetType, node, &type))
         return false;
     if (type == CU_GRAPH_NODE_TYPE_MEMCPY && CUDA_OK(cuGraphMemcpyNodeGetParams, node, &copy))

@@ -1,7 +1,7 @@
 /* Works out which bytes the program's copies and memsets read and write, for the objects that they lie in. */
 #pragma once
 
-#include "gpu/collect/memory/twin.h"
+#include "gpu/collect/memory/graph_plan.h"
 
 bool transfers_start(void);
 void transfers_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);

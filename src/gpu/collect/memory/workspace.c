@@ -119,8 +119,9 @@ void workspace_make_room(struct workspace *workspace)
 
 static bool load_helpers(struct workspace *workspace)
 {
-    static const char *const names[HELPER_COUNT] = {"memlens_constants", "memlens_handover", "memlens_journal",
-                                                    "memlens_copies", "memlens_fold"};
+    static const char *const names[HELPER_COUNT] = {"memlens_constants",  "memlens_handover", "memlens_journal",
+                                                    "memlens_copies",     "memlens_fold",     "memlens_round",
+                                                    "memlens_placeholder"};
     CUmodule module;
     bool ok = modules_load_own(&module, fold_image) == CUDA_SUCCESS;
     for (unsigned i = 0; ok && i < HELPER_COUNT; i++)

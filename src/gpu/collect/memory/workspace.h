@@ -9,7 +9,22 @@
 #include "gpu/collect/memory/arena.h"
 #include "gpu/collect/memory/fold.h"
 
-enum helper { HELPER_CONSTANTS, HELPER_HANDOVER, HELPER_JOURNAL, HELPER_COPIES, HELPER_FOLD, HELPER_COUNT };
+/* The kernels of fold.cu. */
+enum helper {
+    HELPER_CONSTANTS, /* at most one of these two goes before a probed kernel */
+    HELPER_HANDOVER,
+    HELPER_JOURNAL, /* these follow it, in this order */
+    HELPER_COPIES,
+    HELPER_FOLD,
+    HELPER_ROUND,
+    HELPER_PLACEHOLDER,
+    HELPER_COUNT,
+
+    FIRST_HELPER_AFTER = HELPER_JOURNAL,
+};
+
+/* One for each helper that a probed kernel may need. */
+enum { PLACEHOLDERS = 1 + HELPER_FOLD - FIRST_HELPER_AFTER + 1 };
 
 struct workspace {
     struct gpu_context *context;

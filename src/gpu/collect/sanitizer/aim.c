@@ -6,8 +6,8 @@ static _Thread_local struct aim {
     size_t kernels_left;
     const struct code *code;
     const struct lane *lane;
-    const struct twin *twin;
-    size_t last_found; /* in the twin */
+    const struct graph_plan *plan;
+    size_t last_found; /* in the plan */
 } aim;
 
 void aim_kernel(const struct code *code, const struct lane *lane)
@@ -15,11 +15,11 @@ void aim_kernel(const struct code *code, const struct lane *lane)
     aim = (struct aim){1, code, lane};
 }
 
-void aim_graph(const struct twin *twin)
+void aim_graph(const struct graph_plan *plan)
 {
-    aim = (struct aim){.twin = twin};
-    for (size_t i = 0; i < VECTOR_COUNT(&twin->kernels, struct graph_kernel); i++)
-        aim.kernels_left += VECTOR_ITEMS(&twin->kernels, struct graph_kernel)[i].code != NULL;
+    aim = (struct aim){.plan = plan};
+    VECTOR_EACH (struct graph_kernel, kernel, &plan->kernels)
+        aim.kernels_left += kernel->code != NULL;
 }
 
 static void pass_on(const Sanitizer_LaunchData *launch, const struct lane *lane)
@@ -41,13 +41,13 @@ void aim_on_launch(const Sanitizer_LaunchData *launch)
  * where the last one ended. */
 static const struct lane *lane_in_graph(CUfunction function)
 {
-    size_t count = aim.twin ? VECTOR_COUNT(&aim.twin->kernels, struct graph_kernel) : 0;
+    size_t count = aim.plan ? VECTOR_COUNT(&aim.plan->kernels, struct graph_kernel) : 0;
     for (size_t i = 0; i < count; i++) {
         size_t index = (aim.last_found + i) % count;
-        const struct graph_kernel *kernel = &VECTOR_ITEMS(&aim.twin->kernels, struct graph_kernel)[index];
+        const struct graph_kernel *kernel = plan_kernel_at(aim.plan, index);
         if (kernel->code && kernel->code->function == function) {
             aim.last_found = index;
-            return aim.twin->lanes[kernel->lane];
+            return aim.plan->lanes[kernel->lane];
         }
     }
     return NULL;

@@ -2,12 +2,12 @@
  * on only from an event that the driver raises later, on the same thread. A launch that is not aimed counts nothing. */
 #pragma once
 
-#include "gpu/collect/memory/twin.h"
+#include "gpu/collect/memory/graph_plan.h"
 #include "gpu/collect/sanitizer/library.h"
 
 /* See struct engine. */
 void aim_kernel(const struct code *code, const struct lane *lane);
-void aim_graph(const struct twin *twin);
+void aim_graph(const struct graph_plan *plan);
 
 void aim_on_launch(const Sanitizer_LaunchData *launch);
 void aim_on_node(const Sanitizer_GraphNodeLaunchData *node);

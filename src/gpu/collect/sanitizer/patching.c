@@ -65,9 +65,8 @@ bool patching_sees_bulk_copies(void)
 
 static bool load_patches(const struct gpu_context *context)
 {
-    for (size_t i = 0; i < VECTOR_COUNT(&loaded_in, const struct gpu_context *); i++)
-        if (VECTOR_ITEMS(&loaded_in, const struct gpu_context *)[i] == context)
-            return true;
+    if (vector_holds(&loaded_in, context))
+        return true;
     return SANITIZER_OK(sanitizerAddPatches, patches_image, context->handle) &&
            VECTOR_PUSH(&loaded_in, const struct gpu_context *, context);
 }
@@ -185,18 +184,13 @@ static void settle_modules(const struct gpu_context *context)
     vector_free(&modules);
 }
 
-static bool is_named(const CUpti_CallbackData *call, const char *prefix)
-{
-    return strncmp(call->functionName, prefix, strlen(prefix)) == 0;
-}
-
 void patching_before_call(const CUpti_CallbackData *call)
 {
     const struct gpu_context *context = gpu_context_find(call->context);
-    if (context && (is_named(call, "cuGraphInstantiate") || is_named(call, "cuGraphExecUpdate") ||
-                    (is_named(call, "cuGraphExec") && strstr(call->functionName, "SetParams"))))
+    if (context && (gpu_call_is(call, "cuGraphInstantiate") || gpu_call_is(call, "cuGraphExecUpdate") ||
+                    (gpu_call_is(call, "cuGraphExec") && strstr(call->functionName, "SetParams"))))
         settle_modules(context);
-    if (!is_named(call, "cuLaunch"))
+    if (!gpu_call_is(call, "cuLaunch"))
         return;
     if (to_restore && to_restore->context == call->context)
         restore(to_restore);
