@@ -1,8 +1,9 @@
 /* Three ways to transpose a matrix. memlens finds the first one's uncoalesced store and the second one's bank conflict.
  *
- *     nvcc -O2 -lineinfo transpose.cu -o transpose && memlens record -- ./transpose
+ *     transpose [direct|tiled|padded]      runs that one, or all three
  */
 #include <cstdio>
+#include <cstring>
 #include <vector>
 
 constexpr int N = 4096, TILE = 32;
@@ -21,8 +22,9 @@ template <int PADDING> __global__ void tiled(float *to, const float *from)
     to[(blockIdx.x * TILE + threadIdx.y) * N + blockIdx.y * TILE + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
 }
 
-int main()
+int main(int argc, char **argv)
 {
+    auto wanted = [=](const char *name) { return argc < 2 || strcmp(argv[1], name) == 0; };
     std::vector<float> host(N * N);
     for (int i = 0; i < N * N; i++)
         host[i] = i;
@@ -32,9 +34,12 @@ int main()
     cudaMemcpy(a, host.data(), N * N * sizeof *a, cudaMemcpyHostToDevice);
 
     dim3 grid(N / TILE, N / TILE), block(TILE, TILE);
-    direct<<<grid, block>>>(b, a);
-    tiled<0><<<grid, block>>>(a, b);
-    tiled<1><<<grid, block>>>(b, a);
+    if (wanted("direct"))
+        direct<<<grid, block>>>(b, a);
+    if (wanted("tiled"))
+        tiled<0><<<grid, block>>>(b, a);
+    if (wanted("padded"))
+        tiled<1><<<grid, block>>>(b, a);
 
     cudaError_t result = cudaMemcpy(host.data(), b, N * N * sizeof *b, cudaMemcpyDeviceToHost);
     bool right = result == cudaSuccess && host[1] == N && host[N] == 1;
