@@ -13,9 +13,10 @@ enum memory_record_type {
     MEMORY_RECORD_SKIPPED,
     MEMORY_RECORD_TRACE = MEMORY_RECORD_CUBIN + 24, /* a chunk: see gpu/trace/codec.h */
     MEMORY_RECORD_SLOT,
+    MEMORY_RECORD_ADDRESS,
 };
 
-/* Tail: the image. */
+/* Tail: the image, or an excerpt of it (gpu/sass/excerpt.h). */
 struct memory_cubin_record {
     uint32_t cubin, padding;
 };
@@ -35,6 +36,12 @@ struct memory_slot_record {
     struct probe_slot slot;
 };
 
+/* Where the program's own kernel is. Only the Compute Sanitizer API tells, so otherwise this is its CUfunction. */
+struct memory_address_record {
+    uint32_t code, padding;
+    uint64_t address;
+};
+
 /* An instruction of that code with no probe: see struct unprobed. Tail: the mnemonic. */
 struct memory_unprobed_record {
     uint32_t code, is_access;
@@ -47,6 +54,7 @@ enum launch_loss {
     LOST_PAGES = 1,  /* so sectors are missing from all its working sets */
     LOST_COPIES = 2, /* so bulk or tensor copies are missing from all its numbers */
     LOST_UNKNOWN_COPIES = 4,
+    LOST_CALLS = 8,         /* through pointers, to functions that have no probed copy */
     LOST_ACCESSES = 1 << 8, /* that had no slot */
 };
 

@@ -27,7 +27,8 @@ class Recorded(harness.Case):
 
     def profile(self, command, options, **keywords):
         """Makes run.mlens, and checks that the program prints what it prints natively. Returns that and the summary."""
-        native = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120, **keywords)
+        native = subprocess.run(command, capture_output=True, text=True, timeout=120, **keywords)
+        self.assertEqual(native.returncode, 0, native.stderr)
         saved = os.environ.get("MEMLENS_SAVE_RECORDS")
         shutil.rmtree(self.dir / "run.mlens.records", ignore_errors=True)
         done = self.memlens("record", "-fo", "run.mlens", "--keep-records", *options, "--", *command, **keywords)

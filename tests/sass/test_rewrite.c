@@ -162,7 +162,7 @@ static bool locate(void *context, const char *name, uint64_t *address)
 static struct rewritten rewrite(const struct sample *sample, const char *kernel, unsigned register_limit, bool traces)
 {
     struct rewritten result;
-    struct rewrite_request request = {&sample->cubin, kernel, ALL_SPACES, register_limit, locate, .traces = traces};
+    struct rewrite_request request = {&sample->cubin, kernel, ALL_SPACES, register_limit, {locate}, .traces = traces};
     if (!rewrite_kernel(&request, &result))
         fail_msg("%s: %s", kernel, result.refusal);
     return result;
@@ -221,7 +221,7 @@ static void test_probed_kernels_are_valid_and_keep_to_their_registers(void **sta
                 ends[k] = VECTOR_COUNT(&code, struct sass);
                 registers[k] = result.registers - RESERVED_REGISTERS;
                 if (k == 0 && mode == 0)
-                    nvdisasm_check_cubin(result.image.bytes, result.image.size);
+                    g_free(nvdisasm_cubin(result.image.bytes, result.image.size));
                 rewritten_free(&result);
             }
             g_auto(GStrv) text = nvdisasm_code(code.bytes, code.size, cubin_architecture(&sample->cubin));
@@ -286,8 +286,8 @@ static void test_damaged_cubins_are_rewritten_or_refused(void **state)
         struct rewritten result;
         if (!cubin_open(&cubin, image, size))
             continue;
-        struct rewrite_request request = {&cubin, kernels[round % 3], ALL_SPACES, round % 2 ? 8 : MAX_REGISTERS,
-                                          locate};
+        struct rewrite_request request = {
+            &cubin, kernels[round % 3], ALL_SPACES, round % 2 ? 8 : MAX_REGISTERS, {locate}};
         if (!rewrite_kernel(&request, &result)) {
             assert_non_null(result.refusal);
             refused++;

@@ -37,7 +37,7 @@ char **nvdisasm_code(const void *code, size_t bytes, unsigned architecture)
     return (char **)g_ptr_array_free(instructions, FALSE);
 }
 
-void nvdisasm_check_cubin(const void *image, size_t bytes)
+char *nvdisasm_cubin(const void *image, size_t bytes)
 {
-    g_free(run_on(image, bytes, "--print-code"));
+    return run_on(image, bytes, "--print-code");
 }

@@ -11,5 +11,5 @@ bool nvdisasm_available(void);
 /* One line for each instruction, such as "@P0 LDG.E R2, [R2]". An instruction that it rejects fails the test. */
 char **nvdisasm_code(const void *code, size_t bytes, unsigned architecture);
 
-/* Fails the test if it rejects the cubin. */
-void nvdisasm_check_cubin(const void *image, size_t bytes);
+/* The text of all its code. Fails the test if it rejects the cubin. */
+char *nvdisasm_cubin(const void *image, size_t bytes);

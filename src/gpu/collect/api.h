@@ -84,6 +84,7 @@
     X(cuMemRelease)                                \
     X(cuMemSetAccess)                              \
     X(cuMemUnmap)                                  \
+    X(cuMemcpyDtoHAsync)                           \
     X(cuMemcpyHtoDAsync)                           \
     X(cuMemsetD32Async)                            \
     X(cuMemsetD8Async)                             \

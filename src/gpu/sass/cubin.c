@@ -107,13 +107,23 @@ size_t cubin_code_section(const struct cubin *cubin, size_t symbol)
     return is_code ? function.st_shndx : 0;
 }
 
-size_t cubin_find_kernel(const struct cubin *cubin, const char *name)
+size_t cubin_relocation_size(const Elf64_Shdr *section)
+{
+    return section->sh_type == SHT_REL ? sizeof(Elf64_Rel) : section->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : 0;
+}
+
+size_t cubin_find_function(const struct cubin *cubin, const char *name)
 {
     for (size_t i = 1; i < cubin->symbol_count; i++)
-        if (cubin_symbol(cubin, i).st_other & STO_CUDA_ENTRY && cubin_code_section(cubin, i) &&
-            strcmp(cubin_symbol_name(cubin, i), name) == 0)
+        if (cubin_code_section(cubin, i) && strcmp(cubin_symbol_name(cubin, i), name) == 0)
             return i;
     return 0;
+}
+
+size_t cubin_find_kernel(const struct cubin *cubin, const char *name)
+{
+    size_t function = cubin_find_function(cubin, name);
+    return cubin_symbol(cubin, function).st_other & STO_CUDA_ENTRY ? function : 0;
 }
 
 bool attribute_next(uint8_t *bytes, size_t size, struct attribute *attribute)

@@ -6,8 +6,21 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { SHT_CUDA_INFO = SHT_LOPROC, SHT_CUDA_CALLGRAPH, SHT_CUDA_PROTOTYPE };
+
+#define GLOBAL_VARIABLES_SECTION ".nv.global" /* or one whose name starts so */
+#define CONSTANT_VARIABLES_SECTION ".nv.constant3"
+
+enum relocation_type {
+    R_CUDA_64 = 2,
+    R_CUDA_G64 = 4,
+    R_CUDA_ABS32_LO_32 = 56,
+    R_CUDA_ABS32_HI_32 = 57,
+    R_CUDA_ABS47_34 = 58,
+    R_CUDA_ABS55_16_34 = 75,
+};
 
 /* In st_other: the function is a kernel. */
 enum { STO_CUDA_ENTRY = 0x10 };
@@ -42,7 +55,16 @@ const char *cubin_symbol_name(const struct cubin *cubin, size_t index);
 /* The section that holds a function's code, or 0 if the symbol is not a defined function. */
 size_t cubin_code_section(const struct cubin *cubin, size_t symbol);
 
-/* A kernel's symbol, or 0. */
+/* The size of one entry if the section holds relocations, else 0. Each entry starts as an Elf64_Rel. */
+size_t cubin_relocation_size(const Elf64_Shdr *section);
+
+static inline bool cubin_has_prefix(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* A defined function's symbol, or a kernel's, or 0. */
+size_t cubin_find_function(const struct cubin *cubin, const char *name);
 size_t cubin_find_kernel(const struct cubin *cubin, const char *name);
 
 enum attribute_kind {

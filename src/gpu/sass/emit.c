@@ -1,4 +1,5 @@
-#include "gpu/sass/emit.h"
+/* The instructions of emit.h that do not touch memory. */
+#include "gpu/sass/draft.h"
 
 #define F_TABLE FIELD(72, 8)
 #define F_MOVE_BYTES FIELD(72, 4)
@@ -17,79 +18,9 @@
 #define F_VOTE_ANY FIELD(72, 1)
 #define F_MATCH_ANY FIELD(79, 1)
 #define F_REDUCE_OR FIELD(78, 1)
-#define F_QUERIED_SPACE FIELD(73, 2)
+#define F_CALL_KEEPS_DEPTH FIELD(86, 1)
 
-enum { SHIFT_U64 = 1, SHIFT_U32 = 3, WIDTH_32 = 4, WIDTH_64 = 5, ATOMIC_32 = 0, ATOMIC_64 = 2, EVICT_NORMALLY = 1 };
-
-static struct draft draft_of(enum opcode opcode, enum sass_form form, enum timing timing)
-{
-    return (struct draft){.bits = sass_blank(opcode, form), .timing = timing};
-}
-
-static void set(struct draft *draft, struct field field, uint64_t value)
-{
-    sass_set(&draft->bits, field, value);
-}
-
-static void use_registers(struct draft *draft, struct field field, unsigned first, unsigned count, bool written)
-{
-    set(draft, field, first);
-    for (unsigned i = 0; first != RZ && i < count; i++)
-        draft->uses[draft->use_count++] = (struct use){first + i, written ? ALU_LATENCY / 2 : ALU_LATENCY, written};
-}
-
-static void reads(struct draft *draft, struct field field, unsigned first, unsigned count)
-{
-    use_registers(draft, field, first, count, false);
-}
-
-static void writes(struct draft *draft, unsigned first, unsigned count)
-{
-    use_registers(draft, F_RD, first, count, true);
-}
-
-static void use_predicate(struct draft *draft, unsigned predicate, unsigned latency, bool written)
-{
-    if ((predicate & PT) != PT)
-        draft->uses[draft->use_count++] = (struct use){FIRST_PREDICATE + (predicate & PT), latency, written};
-}
-
-static void reads_predicate(struct draft *draft, struct field field, unsigned predicate)
-{
-    set(draft, field, predicate);
-    use_predicate(draft, predicate, ALU_LATENCY, false);
-}
-
-static void writes_predicate(struct draft *draft, unsigned predicate)
-{
-    set(draft, F_PD, predicate);
-    use_predicate(draft, predicate, ALU_LATENCY / 2, true);
-}
-
-/* Puts an operand in the B field, and sets the form that says what it is and whether it stands for B or C. */
-static void reads_operand(struct draft *draft, struct operand operand, unsigned count, bool as_c)
-{
-    switch (operand.kind) {
-    case OPERAND_REGISTER:
-        set(draft, F_FORM, FORM_REGISTERS);
-        reads(draft, F_RB, operand.value, count);
-        break;
-    case OPERAND_IMMEDIATE:
-        set(draft, F_FORM, as_c ? FORM_IMMEDIATE_C : FORM_IMMEDIATE_B);
-        set(draft, F_IMMEDIATE, operand.value);
-        break;
-    case OPERAND_CONSTANT:
-        set(draft, F_FORM, as_c ? FORM_CONSTANT_C : FORM_CONSTANT_B);
-        set(draft, F_CONSTANT_OFFSET, operand.value);
-        break;
-    case OPERAND_UNIFORM:
-        set(draft, F_FORM, as_c ? FORM_UNIFORM_C : FORM_UNIFORM_B);
-        set(draft, F_URB, operand.value);
-        set(draft, F_HAS_UNIFORM, 1);
-        draft->uses[draft->use_count++] = (struct use){FIRST_UNIFORM + operand.value};
-        break;
-    }
-}
+enum { SHIFT_U64 = 1, SHIFT_U32 = 3 };
 
 static struct draft ternary(enum opcode opcode, unsigned d, unsigned a, struct operand b, unsigned c)
 {
@@ -395,97 +326,13 @@ void emit_reduce_or(struct stream *s, unsigned uniform, unsigned a)
     schedule_instruction(s, &draft);
 }
 
-/* The forms without a descriptor, which would need a uniform register. */
-static struct draft at_address(enum opcode opcode, enum sass_form form, unsigned address, int32_t offset)
+void emit_call(struct stream *s)
 {
-    struct draft draft = draft_of(opcode, form, VARIABLE_LATENCY);
-    reads(&draft, F_RA, address, 2);
-    set(&draft, F_OFFSET, (uint64_t)offset);
-    set(&draft, F_WIDE_ADDRESS, 1);
-    return draft;
-}
-
-static void transfer(struct stream *s, struct draft *draft, unsigned width, enum sass_order order)
-{
-    set(draft, F_WIDTH, width);
-    set(draft, F_ORDER, order);
-    set(draft, F_EVICTION, EVICT_NORMALLY);
-    schedule_instruction(s, draft);
-}
-
-void emit_load(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned bytes, enum sass_order order)
-{
-    struct draft draft = at_address(OP_LDG, FORM_REGISTERS, address, offset);
-    writes(&draft, d, bytes / 4);
-    set(&draft, F_PD, PT);
-    transfer(s, &draft, bytes == 4 ? WIDTH_32 : WIDTH_64, order);
-}
-
-void emit_store(struct stream *s, unsigned address, int32_t offset, unsigned value, unsigned bytes,
-                enum sass_order order)
-{
-    struct draft draft = at_address(OP_STG, FORM_REGISTERS, address, offset);
-    reads(&draft, F_RB, value, bytes / 4);
-    transfer(s, &draft, bytes == 4 ? WIDTH_32 : WIDTH_64, order);
-}
-
-void emit_reduction(struct stream *s, enum atomic_operation operation, unsigned address, int32_t offset, unsigned value,
-                    unsigned bytes)
-{
-    struct draft draft = at_address(OP_REDG, FORM_IMMEDIATE_B, address, offset);
-    reads(&draft, F_RB, value, bytes / 4);
-    set(&draft, F_ATOMIC_OPERATION, operation);
-    transfer(s, &draft, bytes == 4 ? ATOMIC_32 : ATOMIC_64, ORDER_STRONG_GPU);
-}
-
-void emit_fetch_add(struct stream *s, unsigned d, unsigned address, int32_t offset, unsigned value)
-{
-    struct draft draft = at_address(OP_ATOMG, FORM_REGISTERS, address, offset);
-    writes(&draft, d, 1);
-    reads(&draft, F_RB, value, 1);
-    set(&draft, F_PD, PT);
-    transfer(s, &draft, ATOMIC_32, ORDER_STRONG_GPU);
-}
-
-void emit_claim(struct stream *s, unsigned d, unsigned address, unsigned value, unsigned bytes)
-{
-    struct draft draft = at_address(OP_ATOMG_CAS, FORM_REGISTERS, address, 0);
-    writes(&draft, d, bytes / 4);
-    set(&draft, F_RB, RZ);
-    reads(&draft, F_RC, value, bytes / 4);
-    set(&draft, F_PD, PT);
-    transfer(s, &draft, bytes == 4 ? ATOMIC_32 : ATOMIC_64, ORDER_STRONG_GPU);
-}
-
-void emit_query_space(struct stream *s, unsigned p, unsigned address, enum queried_space space)
-{
-    struct draft draft = at_address(OP_QSPC, FORM_REGISTERS, address, 0);
-    set(&draft, F_RD, RZ);
-    writes_predicate(&draft, p);
-    set(&draft, F_QUERIED_SPACE, space);
+    struct draft draft = draft_of(OP_CALL_ABSOLUTE, FORM_IMMEDIATE_B, FIXED_LATENCY);
+    set(&draft, F_PS, PT);
+    set(&draft, F_CALL_KEEPS_DEPTH, 1);
+    sass_set_stall(&draft.bits, ALU_LATENCY);
     schedule_instruction(s, &draft);
-}
-
-static struct draft on_stack(enum opcode opcode, enum sass_form form, int32_t offset)
-{
-    struct draft draft = draft_of(opcode, form, VARIABLE_LATENCY);
-    reads(&draft, F_RA, STACK_POINTER, 1);
-    set(&draft, F_OFFSET, (uint64_t)offset);
-    return draft;
-}
-
-void emit_spill(struct stream *s, unsigned pair, int32_t offset)
-{
-    struct draft draft = on_stack(OP_STL, FORM_REGISTERS, offset);
-    reads(&draft, F_RB, pair, 2);
-    transfer(s, &draft, WIDTH_64, ORDER_WEAK);
-}
-
-void emit_refill(struct stream *s, unsigned pair, int32_t offset)
-{
-    struct draft draft = on_stack(OP_LDL, FORM_IMMEDIATE_B, offset);
-    writes(&draft, pair, 2);
-    transfer(s, &draft, WIDTH_64, ORDER_WEAK);
 }
 
 struct sass sass_jump_if_any(unsigned predicate)

@@ -114,5 +114,8 @@ void emit_refill(struct stream *s, unsigned pair, int32_t offset);
 /* All active lanes jump if `predicate` holds in any of them, so a probe never splits its warp. PT always jumps. */
 void emit_jump_if_any(struct stream *s, unsigned predicate, label target);
 
+/* CALL.ABS.NOINC, with no destination yet. */
+void emit_call(struct stream *s);
+
 /* BRA.U.ANY, or for PT a plain branch, with no destination yet. */
 struct sass sass_jump_if_any(unsigned predicate);

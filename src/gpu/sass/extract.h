@@ -1,7 +1,6 @@
 /* A cubin of one kernel, cut from a module's cubin so that it loads quickly beside the original.
  *
- * It has no global variables of its own: every reference to one is bound to the original module's storage. Symbols keep
- * their numbers, as many attributes hold them, and those that are cut become blanks. */
+ * Symbols keep their numbers, as many attributes hold them, and those that are cut become blanks. */
 #pragma once
 
 #include "gpu/sass/cubin.h"
@@ -17,15 +16,15 @@ struct extract {
         Elf64_Shdr header;
         struct vector contents; /* to be edited */
     } * sections;
+    bool calls_through_pointers;
     const char *refusal; /* why a step returned false */
 };
 
-/* Gives the address of the original module's variable of that name. */
-typedef bool variable_locator(void *context, const char *name, uint64_t *address);
+#define EXTRACT_DAMAGED "its cubin is damaged"
 
 /* Close the extract whatever the result. */
 bool extract_open(struct extract *extract, const struct cubin *cubin, size_t kernel);
-bool extract_bind(struct extract *extract, variable_locator *locate, void *context);
+bool extract_add_function(struct extract *extract, size_t symbol); /* and those that it calls */
 bool extract_write(struct extract *extract, struct vector *image);
 void extract_close(struct extract *extract);
 
@@ -41,5 +40,15 @@ size_t extract_find(const struct extract *extract, uint32_t type, size_t owner, 
 /* The kept section whose name starts with `prefix`, or 0. */
 size_t extract_find_named(const struct extract *extract, const char *prefix, size_t owner);
 
-/* The size of one entry if the section holds relocations, else 0. Each entry starts as an Elf64_Rel. */
-size_t extract_relocation_size(const struct extract *extract, size_t section);
+/* The section that this one describes or serves, or 0. */
+size_t extract_owner(const struct cubin *cubin, size_t index);
+bool extract_is_variable_storage(const struct cubin *cubin, size_t section);
+bool extract_is_cut(const struct extract *extract, size_t symbol);
+
+/* What a relocation in a function's code does with the function that it names, if it names one. */
+enum reference { NO_REFERENCE, CALLS, TAKES_ADDRESS };
+
+enum reference extract_reference(const struct extract *extract, size_t code, const Elf64_Rela *relocation);
+
+/* Steps through the relocations of a code section. Start with `*section` and `*at` zero. */
+Elf64_Rel *extract_next_relocation(const struct extract *extract, size_t code, size_t *section, size_t *at);

@@ -58,6 +58,9 @@ enum probe_counter {
     COUNTER_COUNT,
 };
 
+/* In SLOT_STARTED: set when a function is called that has no probed copy. */
+#define COUNTER_STRAY_CALLS COUNTER_UNITS
+
 enum {
     SLOT_STARTED = 0, /* its first counter is set when the probed kernel starts, as proof that it ran */
     MAX_SLOTS = 32768,

@@ -4,7 +4,7 @@
 
 enum { MAX_COPIED = 48, CODE_ALIGNMENT = 128, PREFETCH_PADDING = 8 };
 
-enum role { UNTOUCHED, ENTRY, EXIT, MEMORY };
+enum role { UNTOUCHED, ENTRY, EXIT, MEMORY, CALL };
 
 struct site {
     enum role role;
@@ -36,6 +36,8 @@ static enum role role_of(const struct patch *patch, struct sass instruction, siz
         return ENTRY;
     if (sass_opcode(instruction) == OP_EXIT && patch->plan->accumulators)
         return EXIT;
+    if (patch->links[index] == CALLS_THROUGH_POINTER)
+        return CALL;
     return patch->slots[index] ? MEMORY : UNTOUCHED;
 }
 
@@ -46,6 +48,8 @@ static bool emit_probe(const struct patch *patch, struct program *program, struc
         return probe_entry(program, patch->plan, instruction, site->moved);
     if (site->role == EXIT)
         return probe_exit(program, patch->plan, instruction, site->moved);
+    if (site->role == CALL)
+        return probe_call(program, patch->plan, instruction, site->moved, patch->calls);
     struct memory_instruction memory;
     patch_decode(program->target, instruction, patch->spaces, &memory);
     return probe_memory(program, patch->plan, instruction, site->moved, &memory, site->slot, site->reach);
@@ -65,7 +69,7 @@ static void continue_after(const struct patch *patch, struct program *program, c
 {
     struct stream *hot = &program->streams[HOT];
     size_t end = index + 1;
-    while (end < count && end - index <= MAX_COPIED && sites[end].role == UNTOUCHED && !patch->pinned[end] &&
+    while (end < count && end - index <= MAX_COPIED && sites[end].role == UNTOUCHED && patch->links[end] == UNLINKED &&
            sass_traits(code[end]) & MOVABLE)
         end++;
     if (end == count || sites[end].role == UNTOUCHED || sites[end].condition != PT) {
@@ -141,6 +145,8 @@ bool patch_function(const struct patch *patch, struct vector *code)
             if (sites[i].role != UNTOUCHED)
                 divert(program, VECTOR_ITEMS(code, struct sass), count, i, &sites[i]);
         }
+        VECTOR_EACH (struct added_call, call, patch->calls)
+            call->place = code->failed ? 0 : program_index_of(program, call->place, count);
         program_free(program);
     }
     free(program);

@@ -9,11 +9,12 @@
 
 struct patch {
     const struct probe_plan *plan;
-    unsigned spaces;       /* a mask of those to probe */
-    bool is_kernel;        /* rather than a function that it calls */
-    const bool *pinned;    /* for each instruction: a relocation applies to it, so it must not be copied */
-    const uint32_t *slots; /* for each instruction: its first slot, or 0 if it gets no probe */
-    uint32_t *moved_to;    /* set for each instruction: where it is now */
+    unsigned spaces;        /* a mask of those to probe */
+    bool is_kernel;         /* rather than a function that it calls */
+    const enum link *links; /* for each instruction; only an unlinked one may be copied */
+    const uint32_t *slots;  /* for each instruction: its first slot, or 0 if it gets no probe */
+    uint32_t *moved_to;     /* set for each instruction: where it is now */
+    struct vector *calls;   /* gets struct added_call */
 };
 
 /* Decodes an instruction, and keeps its accesses to `spaces`. A copy keeps both sides or neither. */

@@ -1,6 +1,8 @@
 /* What surrounds every probe: finding it registers and predicates, working out the address, and leaving no trace. */
 #include "gpu/sass/probe.h"
 
+#include "gpu/sass/pointers.h"
+
 enum {
     FIRST_SPILLED = 2,
     END_OF_SPILLED = 24 - RESERVED_REGISTERS, /* setmaxnreg leaves a warp no fewer than 24 */
@@ -222,6 +224,39 @@ bool probe_exit(struct program *program, const struct probe_plan *plan, struct s
     enter(&probe, sass_get(instruction, F_WAIT_MASK), ALU_LATENCY);
     /* EXIT has a second condition. Emptied accumulators make it harmless to flush a lane that then stays. */
     count_flush(&probe, probe.hot, 0, plan->accumulators, sass_get(instruction, F_GUARD));
+    leave(&probe);
+    emit_original(&probe, instruction, moved);
+    return true;
+}
+
+/* A call is a jump, as the address to return to has been set, and no predicate holds anything across it. So each lane
+ * leaves for its function's copy in turn, and those that are left make the call as it was. */
+bool probe_call(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved,
+                struct vector *calls)
+{
+    struct probe probe;
+    if (!prepare(&probe, program, plan, instruction, NULL, (struct reach){UINT32_MAX, UINT32_MAX}))
+        return false;
+    struct stream *s = probe.hot;
+    unsigned guard = sass_get(instruction, F_GUARD), pointer = sass_get(instruction, F_RA);
+    emit_nop(s);
+    schedule_delay(s, MAX_STALL);
+    s->wait_mask = ALL_SCOREBOARDS;
+    unsigned matches = (guard & PT) == 0;
+    for (size_t i = 0; plan->callees && i < VECTOR_COUNT(plan->callees, struct function_address); i++) {
+        const struct function_address *callee = &VECTOR_ITEMS(plan->callees, struct function_address)[i];
+        struct added_call call = {callee->function, program_label(program)};
+        emit_compare(s, matches, pointer, IS_EQUAL, IMM(callee->address), AND, guard);
+        emit_compare(s, matches, pointer + 1, IS_EQUAL, IMM(callee->address >> 32), AND, matches);
+        emit_call(when(s, matches));
+        schedule_label_last(s, call.place);
+        vector_append(calls, &call, sizeof call);
+    }
+    enter(&probe, 0, ALU_LATENCY);
+    emit_move_pair(s, probe.pointer, PARAMETER(&probe, lane));
+    emit_move(s, probe.f, IMM(1));
+    emit_store(when(s, guard), probe.pointer, count_offset(&probe, COUNTER_STRAY_CALLS, SLOT_STARTED), probe.f,
+               sizeof(uint32_t), ORDER_WEAK);
     leave(&probe);
     emit_original(&probe, instruction, moved);
     return true;

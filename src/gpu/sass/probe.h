@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 #include "gpu/sass/access.h"
+#include "gpu/sass/calls.h"
 #include "gpu/sass/emit.h"
 #include "gpu/sass/reach.h"
 #include "gpu/sass/survey.h"
@@ -28,6 +29,7 @@ struct probe_plan {
     unsigned journal_cursor; /* another, for the index of the warp's next entry in the journal, or URZ */
     unsigned parameters;     /* the offset of struct probe_parameters in constant bank 0 */
     unsigned slot_count, counter_copies;
+    const struct vector *callees; /* struct function_address, or NULL */
 };
 
 /* How many registers of their own probes need. */
@@ -40,6 +42,8 @@ bool probe_needs_all_barriers(const struct probe_plan *plan);
  * if no registers could be found, with nothing emitted. */
 bool probe_entry(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved);
 bool probe_exit(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved);
+bool probe_call(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved,
+                struct vector *calls);
 bool probe_memory(struct program *program, const struct probe_plan *plan, struct sass instruction, label moved,
                   const struct memory_instruction *memory, unsigned first_slot, struct reach reach);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gpu/sass/attributes.h"
+#include "gpu/sass/calls.h"
 #include "gpu/sass/patch.h"
 #include "gpu/sass/repeats.h"
 
@@ -98,6 +99,9 @@ static bool examine(struct rewriter *rewriter)
         survey_add(&rewriter->plan.survey, VECTOR_ITEMS(code, struct sass), VECTOR_COUNT(code, struct sass));
         list_slots(rewriter, f);
     }
+    /* A pointer may lead to any function. */
+    rewriter->plan.survey.may_wait_for_others |= rewriter->extract.calls_through_pointers;
+    rewriter->plan.survey.reads_user_constants |= rewriter->extract.calls_through_pointers;
     result->can_release_fold = rewriter->plan.survey.target->releases_dependents;
     result->may_wait_for_others = rewriter->plan.survey.may_wait_for_others;
     rewriter->plan.slot_count = VECTOR_COUNT(&result->slots, struct probe_slot);
@@ -145,35 +149,11 @@ static bool plan_registers(struct rewriter *rewriter)
     return true;
 }
 
-/* Steps through the relocations of a code section. Start with `*section` and `*at` zero. */
-static Elf64_Rel *next_relocation(const struct extract *extract, size_t code, size_t *section, size_t *at)
-{
-    for (; *section < extract->cubin->section_count; ++*section, *at = 0) {
-        const struct kept *table = &extract->sections[*section];
-        size_t entry = table->kept && table->header.sh_info == code ? extract_relocation_size(extract, *section) : 0;
-        if (entry && *at + entry <= table->contents.size) {
-            *at += entry;
-            return (Elf64_Rel *)(table->contents.bytes + *at - entry);
-        }
-    }
-    return NULL;
-}
-
-static bool calls_are_known(struct rewriter *rewriter, size_t function, const bool *relocated)
-{
-    const struct vector *code = code_of(rewriter, function);
-    for (size_t i = 0; i < VECTOR_COUNT(code, struct sass); i++)
-        if (sass_opcode(VECTOR_ITEMS(code, struct sass)[i]) == OP_CALL_ABSOLUTE && !relocated[i] &&
-            !attributes_is_system_call(&rewriter->extract, code_section(rewriter, function), i * SASS_BYTES))
-            return extract_refuse(&rewriter->extract, "it calls separately compiled functions through pointers");
-    return true;
-}
-
 static void follow_moves(struct rewriter *rewriter, size_t function, const uint32_t *moved_to, size_t count)
 {
     struct extract *extract = &rewriter->extract;
     size_t code = code_section(rewriter, function), section = 0, at = 0;
-    for (Elf64_Rel *relocation; (relocation = next_relocation(extract, code, &section, &at));)
+    for (Elf64_Rel *relocation; (relocation = extract_next_relocation(extract, code, &section, &at));)
         if (relocation->r_offset / SASS_BYTES < count)
             relocation->r_offset =
                 (uint64_t)moved_to[relocation->r_offset / SASS_BYTES] * SASS_BYTES + relocation->r_offset % SASS_BYTES;
@@ -198,26 +178,23 @@ static void find_first_slots(const struct rewritten *result, size_t function, ui
 static bool probe_function(struct rewriter *rewriter, size_t function)
 {
     struct extract *extract = &rewriter->extract;
-    struct vector *code = code_of(rewriter, function);
-    size_t count = VECTOR_COUNT(code, struct sass), section = 0, at = 0;
-    bool *relocated = calloc(count + 1, sizeof *relocated);
+    struct vector *code = code_of(rewriter, function), calls = {0};
+    size_t count = VECTOR_COUNT(code, struct sass), section = code_section(rewriter, function);
+    enum link *links = calls_classify(extract, section);
     uint32_t *moved_to = calloc(count + 1, sizeof *moved_to);
     uint32_t *slots = calloc(count + 1, sizeof *slots);
-    bool ok = (relocated && moved_to && slots) || extract_refuse(extract, "memory ran out");
-    for (Elf64_Rel *entry; ok && (entry = next_relocation(extract, code_section(rewriter, function), &section, &at));)
-        if (entry->r_offset / SASS_BYTES < count)
-            relocated[entry->r_offset / SASS_BYTES] = true;
-
+    bool ok = (links && moved_to && slots) || extract_refuse(extract, "memory ran out");
     if (ok)
         find_first_slots(rewriter->result, function, slots);
-    struct patch patch = {&rewriter->plan, rewriter->request->spaces, function == 0, relocated, slots, moved_to};
-    ok = ok && calls_are_known(rewriter, function, relocated) &&
-         (patch_function(&patch, code) ||
-          extract_refuse(extract, "its tensor core instructions leave no register to borrow"));
+    struct patch patch = {&rewriter->plan, rewriter->request->spaces, function == 0, links, slots, moved_to, &calls};
+    ok = ok && (patch_function(&patch, code) ||
+                extract_refuse(extract, "its tensor core instructions leave no register to borrow"));
     if (ok)
         follow_moves(rewriter, function, moved_to, count);
+    ok = ok && calls_link(extract, section, rewriter->plan.survey.target, &calls);
+    vector_free(&calls);
     free(slots);
-    free(relocated);
+    free(links);
     free(moved_to);
     return ok;
 }
@@ -225,7 +202,7 @@ static bool probe_function(struct rewriter *rewriter, size_t function)
 static void find_constants(struct rewriter *rewriter)
 {
     const struct cubin *cubin = rewriter->request->cubin;
-    size_t bank = extract_find_named(&rewriter->extract, ".nv.constant3", 0);
+    size_t bank = extract_find_named(&rewriter->extract, CONSTANT_VARIABLES_SECTION, 0);
     for (size_t i = 1; bank && rewriter->plan.survey.reads_user_constants && i < cubin->symbol_count; i++) {
         Elf64_Sym symbol = cubin_symbol(cubin, i);
         if (symbol.st_shndx == bank && ELF64_ST_TYPE(symbol.st_info) != STT_SECTION && symbol.st_size) {
@@ -247,7 +224,8 @@ static bool rewrite(struct rewriter *rewriter)
         return extract_refuse(extract, "inline probes exist only for sm_80, sm_86, sm_89 and sm_90 code");
     if (!kernel)
         return extract_refuse(extract, "its cubin has no kernel of that name");
-    if (!extract_open(extract, request->cubin, kernel) || !extract_bind(extract, request->locate, request->context))
+    if (!extract_open(extract, request->cubin, kernel) || !calls_add_callees(extract, request->original.functions) ||
+        !bind_extract(extract, &request->original))
         return false;
     rewriter->function_count = VECTOR_COUNT(&extract->functions, size_t);
     if (!examine(rewriter) || !plan_registers(rewriter) ||
@@ -266,7 +244,8 @@ static bool rewrite(struct rewriter *rewriter)
 
 bool rewrite_kernel(const struct rewrite_request *request, struct rewritten *result)
 {
-    struct rewriter rewriter = {request, result, .plan.traces = request->traces};
+    struct rewriter rewriter = {request, result, .plan.traces = request->traces,
+                                .plan.callees = request->original.functions};
     *result = (struct rewritten){0};
     bool ok = rewrite(&rewriter);
     result->refusal = ok ? NULL : rewriter.extract.refusal;

@@ -2,7 +2,7 @@
  * libc, so it runs inside the profiled program and is tested with no GPU. */
 #pragma once
 
-#include "gpu/sass/extract.h"
+#include "gpu/sass/bind.h"
 #include "gpu/sass/slot.h"
 
 struct rewrite_request {
@@ -10,8 +10,7 @@ struct rewrite_request {
     const char *kernel;
     unsigned spaces;         /* a mask by enum memory_space */
     unsigned register_limit; /* for each thread; probes spill if they do not fit under it */
-    variable_locator *locate;
-    void *context;
+    struct original original;
     bool traces;                                 /* see trace_layout.h */
     uint64_t first_instruction, end_instruction; /* of each function, to probe; an end of 0 is no limit */
 };

@@ -1,17 +1,17 @@
 #include "gpu/sass/target.h"
 
-#include <stddef.h>
+#include "gpu/sass/cubin.h"
 
 enum { WORDS_PER_INSTRUCTION = 4 };
 
-#define AMPERE .constant_pointer = 0x50, .atomic_widths = {4, 4, 8, 4, 4, 8, 8}
+#define AMPERE .constant_pointer = 0x50, .call_relocation = R_CUDA_ABS47_34, .atomic_widths = {4, 4, 8, 4, 4, 8, 8}
 
 static const struct target targets[] = {
     {80, AMPERE},
     {86, AMPERE, .late_doubles = true},
     {89, AMPERE, .late_doubles = true},
     {90, .branch_low = {16, 8}, .branches_if_any = true, .releases_dependents = true, .constant_pointer = 0xd0,
-     .atomic_widths = {4, 4, 8, 8, 16}},
+     .call_relocation = R_CUDA_ABS55_16_34, .atomic_widths = {4, 4, 8, 8, 16}},
 };
 
 const struct target *target_find(unsigned architecture)

@@ -10,6 +10,7 @@ struct target {
     bool releases_dependents;  /* has griddepcontrol */
     bool late_doubles;         /* double-precision arithmetic has a variable latency */
     unsigned constant_pointer; /* in bank 0: the generic address of the bank of __constant__ variables */
+    unsigned call_relocation;  /* puts a function's address in a CALL.ABS */
     uint8_t atomic_widths[16]; /* bytes by F_WIDTH, for all but the opcodes that are only for floats */
 };
 

@@ -7,7 +7,7 @@
 #include <uthash.h>
 
 #include "gpu/collect/memory/allocations.h"
-#include "gpu/collect/memory/modules.h"
+#include "gpu/collect/memory/callees.h"
 #include "gpu/collect/memory/tracing.h"
 #include "gpu/sass/encoding.h"
 #include "gpu/settings.h"
@@ -107,7 +107,8 @@ static bool locate_constants(const struct function *function, struct code *code)
     return true;
 }
 
-void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original)
+void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original,
+                   uint64_t address)
 {
     const struct rewritten *rewritten = &code->rewritten;
     code->id = ++code_count;
@@ -115,7 +116,7 @@ void code_announce(struct code *code, const struct kernel *kernel, struct module
     struct memory_code_record record = {
         .code = code->id,
         .kernel = kernel->id,
-        .cubin = module->id,
+        .cubin = modules_record(module, &rewritten->functions),
         .registers = (uint32_t)attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS),
         .static_shared_bytes = (uint32_t)attribute_of(original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .spills = rewritten->spills,
@@ -128,8 +129,9 @@ void code_announce(struct code *code, const struct kernel *kernel, struct module
         const char *name = VECTOR_ITEMS(&rewritten->functions, const char *)[i];
         vector_append(&tail, name, strlen(name) + 1);
     }
-    modules_record(module);
     gpu_record(MEMORY_RECORD_CODE, &record, sizeof record, tail.bytes, tail.size);
+    gpu_record(MEMORY_RECORD_ADDRESS, &(struct memory_address_record){code->id, .address = address},
+               sizeof(struct memory_address_record), NULL, 0);
     vector_free(&tail);
     for (size_t i = 0; i < VECTOR_COUNT(&rewritten->unprobed, struct unprobed); i++) {
         const struct unprobed *unprobed = &VECTOR_ITEMS(&rewritten->unprobed, struct unprobed)[i];
@@ -146,12 +148,12 @@ static const char *build(const struct function *function, const struct kernel *k
         .kernel = kernel->name,
         .spaces = spaces,
         .register_limit = limit,
-        .locate = locate_variable,
-        .context = function->module->handle,
+        .original = {locate_variable, function->module->handle, &function->module->callees},
         .traces = tracing_wanted(),
         .first_instruction = gpu_setting(GPU_FIRST_INSTRUCTION_VARIABLE, 0),
         .end_instruction = gpu_setting(GPU_END_INSTRUCTION_VARIABLE, 0),
     };
+    callees_read(function->module, false);
     if (!rewrite_kernel(&request, &code->rewritten))
         return code->rewritten.refusal;
     if (code->rewritten.original_registers != (unsigned)function->registers)
@@ -161,7 +163,7 @@ static const char *build(const struct function *function, const struct kernel *k
         return "the driver would not load its probed copy";
     if (!locate_constants(function, code))
         return "the driver would not say where its __constant__ variables are";
-    code_announce(code, kernel, function->module, function->original);
+    code_announce(code, kernel, function->module, function->original, (uintptr_t)function->original);
     vector_free(&code->rewritten.image);
     return NULL;
 }

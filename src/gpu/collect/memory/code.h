@@ -30,5 +30,7 @@ void code_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
  * driver is going to refuse the launch. */
 struct code *code_for_launch(struct workspace *workspace, const struct launch *launch, const char **refusal);
 
-/* Gives a code whose `rewritten` is filled in its id, and records it. `original` is the program's function. */
-void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original);
+/* Gives a code whose `rewritten` is filled in its id, and records it. `original` is the program's function; for
+ * `address` see struct memory_address_record. */
+void code_announce(struct code *code, const struct kernel *kernel, struct module *module, CUfunction original,
+                   uint64_t address);

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "gpu/collect/memory/callees.h"
 #include "gpu/memory_records.h"
+#include "gpu/sass/excerpt.h"
 
-enum { NAMES_COMPARED = 64 };
+enum { NAMES_COMPARED = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
 /* The driver may hold locks of its own in a resource callback, so no CUDA call is made under this one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,10 +37,20 @@ CUresult modules_load_own(CUmodule *handle, const void *image)
     return result;
 }
 
+/* A library's cubins run to 100 MB, and taking that a small page at a time costs more than the copy itself. */
+static void *allocate_image(size_t bytes)
+{
+    size_t whole_pages = bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    void *image = NULL;
+    if (posix_memalign(&image, whole_pages ? HUGE_PAGE_BYTES : sizeof image, bytes) == 0 && whole_pages)
+        madvise(image, whole_pages, MADV_HUGEPAGE);
+    return image;
+}
+
 static struct module *add(CUcontext context, const CUpti_ModuleResourceData *loaded)
 {
     struct module *module = gpu_allocate(1, sizeof *module);
-    void *image = malloc(loaded->cubinSize);
+    void *image = allocate_image(loaded->cubinSize);
     if (!module || !image ||
         !cubin_open(&module->cubin, memcpy(image, loaded->pCubin, loaded->cubinSize), loaded->cubinSize)) {
         free(module);
@@ -66,6 +79,7 @@ static void drop(CUcontext context, const CUpti_ModuleResourceData *unloading)
         module->unloaded = true;
         free((void *)module->cubin.bytes);
         cubin_close(&module->cubin);
+        vector_free(&module->callees);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -124,10 +138,13 @@ static CUmodule module_of_call(CUpti_CallbackId id, const void *arguments)
 static void claim(CUcontext context, CUmodule handle)
 {
     pthread_mutex_lock(&lock);
-    if (just_loaded && just_loaded->context == context)
-        just_loaded->handle = handle;
+    struct module *module = handle && just_loaded && just_loaded->context == context ? just_loaded : NULL;
+    if (module)
+        module->handle = handle;
     just_loaded = NULL;
     pthread_mutex_unlock(&lock);
+    if (module)
+        callees_read(module, true);
 }
 
 void modules_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -245,10 +262,20 @@ struct module *modules_find(CUcontext context, CUfunction handle, const char *na
     return deduce(context, owner, name, &description);
 }
 
-void modules_record(struct module *module)
+uint32_t modules_record(struct module *module, const struct vector *functions)
 {
-    struct memory_cubin_record record = {.cubin = module->id};
-    if (!module->recorded)
+    static _Atomic uint32_t count;
+    if (module->recorded)
+        return module->recorded;
+    struct memory_cubin_record record = {++count};
+    struct vector excerpt = {0};
+    if (excerpt_loses_lines(&module->cubin)) {
         gpu_record(MEMORY_RECORD_CUBIN, &record, sizeof record, module->cubin.bytes, module->cubin.size);
-    module->recorded = true;
+        return module->recorded = record.cubin;
+    }
+    excerpt_write(&module->cubin, functions, &excerpt);
+    if (!excerpt.failed)
+        gpu_record(MEMORY_RECORD_CUBIN, &record, sizeof record, excerpt.bytes, excerpt.size);
+    vector_free(&excerpt);
+    return record.cubin;
 }

@@ -25,7 +25,9 @@ struct module {
     CUmodule handle;    /* NULL until known */
     struct cubin cubin; /* its own copy, until it is unloaded */
     _Atomic bool unloaded;
-    bool recorded;
+    uint32_t recorded; /* the number of its cubin in the records, once that is there whole */
+    bool has_callees;
+    struct vector callees; /* struct function_address: see callees.h */
     struct module_patches patches;
     struct module *next;
 };
@@ -43,8 +45,8 @@ void modules_forget(CUcontext context, CUmodule handle);
 struct module *modules_with_handle(CUcontext context, CUmodule handle);
 void modules_list(CUcontext context, struct vector *list); /* appends struct module * */
 
-/* Writes the cubin to the records, once. */
-void modules_record(struct module *module);
+/* Records as much of the cubin as a listing of these functions (const char *) needs, and returns its number. */
+uint32_t modules_record(struct module *module, const struct vector *functions);
 
 /* cuModuleLoadData for a module that is not the program's. */
 CUresult modules_load_own(CUmodule *handle, const void *image);

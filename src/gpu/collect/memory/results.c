@@ -47,6 +47,8 @@ static void record_result(struct expectation *expected, uint64_t *result)
         engine->read_counters(code, counters);
     size_t counter_bytes = (lane_result_words(code) - RESULT_COUNTERS) * sizeof *counters;
     record->losses = (uint32_t)result[RESULT_LOSSES];
+    if (counters[COUNTER_STRAY_CALLS * code->slot_count + SLOT_STARTED])
+        record->losses |= LOST_CALLS;
     record->sectors = result[RESULT_SECTORS];
     record->read_sectors = result[RESULT_READ_SECTORS];
     record->written_sectors = result[RESULT_WRITTEN_SECTORS];

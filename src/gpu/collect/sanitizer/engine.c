@@ -70,7 +70,8 @@ static const char *build(struct workspace *workspace, const struct kernel *kerne
     else if (!(code->slot_map = upload(workspace, &map)))
         refusal = "the GPU had no memory left for memlens";
     else
-        code_announce(code, kernel, module, code->function);
+        code_announce(code, kernel, module, code->function,
+                      ((const struct mapped_function *)(map.bytes + sizeof(struct slot_map)))->start);
     vector_free(&map);
     return refusal;
 }
