@@ -1,5 +1,5 @@
-/* Usage: footprint MIB REPLAYS. Fills that much device memory, replays a graph of one small kernel, and prints the
- * device memory in use and the process's own anonymous memory, both in MiB. */
+/* Usage: footprint MIB REPLAYS. Fills that much device memory, replays a graph of one small kernel, and prints what
+ * it allocated, the device memory in use and the process's own anonymous memory, all in MiB. */
 #include <cstdio>
 #include <cstdlib>
 
@@ -37,5 +37,5 @@ int main(int, char **argv)
         cudaGraphLaunch(exec, stream);
     if (cudaDeviceSynchronize() != cudaSuccess || cudaMemGetInfo(&free_bytes, &total_bytes) != cudaSuccess)
         return 1;
-    printf("%zu %ld\n", (total_bytes - free_bytes) >> 20, anonymous_kib() >> 10);
+    printf("%zu %zu %ld\n", bytes >> 20, (total_bytes - free_bytes) >> 20, anonymous_kib() >> 10);
 }

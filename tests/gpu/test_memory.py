@@ -175,6 +175,10 @@ class Launches(Recorded):
         self.record(program("launches"), "handshake")
         self.assertEqual([launch["global"]["writes"] for launch in self.launches], [2, 2])
 
+    def test_more_streams_that_wait_for_each_other_than_lanes_have_memory_for(self):
+        self.record(program("launches"), "crowd", env={**os.environ, "CUDA_DEVICE_MAX_CONNECTIONS": "32"})
+        self.assertEqual([launch["global"]["writes"] for launch in self.launches], [1] * 24)
+
     def test_a_kernel_that_never_ends_does_not_hang_the_next(self):
         self.record(program("launches"), "persistent", complete=False)
         self.assertIn("a kernel on another stream kept running", self.summary)

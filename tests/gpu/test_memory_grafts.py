@@ -20,7 +20,7 @@ class MemoryNodes(Recorded):
 
     def test_a_graph_built_by_hand_changed_and_instantiated_again(self):
         self.record(program("graphs"), "built")
-        self.assertEqual(self.launches_of(), {"move": 2 + 2 + 2 + 1 + 2, "bump": 1 + 1 + 1 + 1 + 2})
+        self.assertEqual(self.launches_of(), {"move": 2 + 2 + 2 + 1 + 2 + 2, "bump": 1 + 1 + 1 + 1 + 1 + 2})
         self.expect(self.kernels["bump"], working_set_bytes=8 * WORDS)
         self.expect(self.kernels["move"], working_set_bytes=16 * WORDS)
 

@@ -61,7 +61,7 @@ static cudaGraph_t capture_with_temporary(cudaStream_t stream, unsigned *data)
     return graph;
 }
 
-/* Five launches, and one more after an update. */
+/* Five launches, and one more after an update or, if the driver refuses that, from a new executable graph. */
 static void run_pooled()
 {
     cudaStream_t stream = prepare();
@@ -75,7 +75,12 @@ static void run_pooled()
     for (int i = 0; i < 5; i++)
         CHECK(cudaGraphLaunch(exec, stream));
     graph = capture_with_temporary(stream, data + WORDS);
-    CHECK(cudaGraphExecUpdate(exec, graph, &outcome));
+    cudaError_t updated = cudaGraphExecUpdate(exec, graph, &outcome);
+    printf("update: %s %d\n", cudaGetErrorName(updated), outcome.result);
+    if (cudaGetLastError()) {
+        CHECK(cudaGraphExecDestroy(exec));
+        CHECK(cudaGraphInstantiate(&exec, graph));
+    }
     CHECK(cudaGraphDestroy(graph));
     CHECK(cudaGraphLaunch(exec, stream));
     CHECK(cudaGraphExecDestroy(exec));
@@ -108,7 +113,8 @@ static cudaGraph_t one_bump(unsigned *data)
 }
 
 /* A memory node of 1 GiB, two moves through its end, and a child graph that bumps. The second move's argument is then
- * changed, the child replaced, that move turned off, and last the graph is instantiated anew with one more bump. */
+ * changed, the child replaced, that move turned off, and all that undone by an update. Last the graph is instantiated
+ * anew with one more bump. */
 static void run_built()
 {
     constexpr size_t BYTES = 1 << 30;
@@ -117,6 +123,7 @@ static void run_built()
     cudaGraph_t graph = new_graph();
     cudaGraphNode_t allocation, child, release;
     cudaGraphExec_t exec;
+    cudaGraphExecUpdateResultInfo outcome;
     cudaMemAllocNodeParams memory = {};
     memory.poolProps.allocType = cudaMemAllocationTypePinned;
     memory.poolProps.location.type = cudaMemLocationTypeDevice;
@@ -137,6 +144,9 @@ static void run_built()
     CHECK(cudaGraphExecChildGraphNodeSetParams(exec, child, one_bump(data + 3 * WORDS)));
     CHECK(cudaGraphLaunch(exec, stream));
     CHECK(cudaGraphNodeSetEnabled(exec, out, 0));
+    CHECK(cudaGraphLaunch(exec, stream));
+    CHECK(cudaGraphNodeSetEnabled(exec, out, 1));
+    CHECK(cudaGraphExecUpdate(exec, graph, &outcome));
     CHECK(cudaGraphLaunch(exec, stream));
     CHECK(cudaGraphExecDestroy(exec));
 

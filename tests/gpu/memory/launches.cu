@@ -99,6 +99,16 @@ KERNEL right(unsigned *flags)
     shake_hands(flags + 32, flags);
 }
 
+constexpr unsigned CROWD = 24;
+
+KERNEL gather(unsigned *arrived)
+{
+    atomicAdd(arrived, 1);
+    for (long long start = clock64(); *(volatile unsigned *)arrived < CROWD;)
+        if (clock64() - start > 30000000000LL)
+            atomicAdd(arrived, 1000);
+}
+
 /* Natively it takes a third of the time of `patient`, and under probes more than that. */
 KERNEL hungry(unsigned *data, unsigned mask)
 {
@@ -249,6 +259,15 @@ static void run_threads()
     print_checksum(data, 4 * WORDS);
 }
 
+/* Each of 24 kernels, on as many streams, waits until all have started. */
+static void run_crowd()
+{
+    unsigned *arrived = words(1);
+    for (unsigned i = 0; i < CROWD; i++)
+        gather<<<1, 1, 0, new_stream()>>>(arrived);
+    print_checksum(arrived, 1);
+}
+
 /* bump, then bump and twice side by side. */
 static cudaGraph_t capture(unsigned *data)
 {
@@ -339,6 +358,7 @@ int main(int, char **argv)
                       {"calls", run_calls},
                       {"cooperative", run_cooperative},
                       {"handshake", run_handshake},
+                      {"crowd", run_crowd},
                       {"threads", run_threads},
                       {"persistent", run_persistent},
                       {"tuned", run_tuned},

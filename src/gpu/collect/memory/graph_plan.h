@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gpu/collect/memory/arguments.h"
+#include "gpu/collect/memory/binding.h"
 #include "gpu/collect/memory/graph_walk.h"
-#include "gpu/collect/memory/lanes.h"
 
 /* What a graph consists of now. */
 struct graph_source {

@@ -6,12 +6,18 @@
 #include <utlist.h>
 
 #include "gpu/collect/memory/results.h"
-#include "gpu/collect/memory/tracing.h"
 
 enum {
     MAX_LANES = 256,
     MIN_RING_WORDS = 1 << 19,
-    WAIT_FOR_RING_US = 50,
+    POLL_US = 50,
+    WAIT_FOR_LANE_NS = 1000 * 1000 * 1000,
+    LANE_BYTES = sizeof(struct probe_lane) + sizeof(struct fold_lane),
+
+    /* With the rest of a workspace, this keeps within 256 MiB and 4% of what the program allocates. */
+    SHARE_BYTES = 128 << 20,
+    SHARE_BYTES_PER_GRANULE = 3 << 20,
+    MAX_OVERDRAFTS = 16,
 
     /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
     MIN_LOGGED_COPIES = 1 << 17,
@@ -34,7 +40,7 @@ static struct lane *add_lane(struct workspace *workspace, const struct lane_requ
         lane->ring_words *= 2;
     void *ring;
     size_t ring_bytes = lane->ring_words * sizeof *lane->ring;
-    if (!(lane->memory = workspace_allocate(workspace, sizeof(struct probe_lane) + sizeof(struct fold_lane))) ||
+    if (!(lane->memory = workspace_allocate(workspace, LANE_BYTES)) ||
         !CUDA_OK(cuMemHostAlloc, &ring, ring_bytes + sizeof(struct fold_notices), CU_MEMHOSTALLOC_DEVICEMAP)) {
         free(lane);
         return NULL;
@@ -54,30 +60,87 @@ static bool is_among(const struct lane *lane, struct lane *const *lanes, size_t 
     return false;
 }
 
-static bool suits(const struct lane *lane, const struct lane_request *request)
+static uint32_t copy_log_size(void)
 {
-    return lane->ring_words >= request->words && lane->open == request->open;
+    uint32_t size = MIN_LOGGED_COPIES;
+    while (2 * size <= workspace_granules() * LOGGED_COPIES_PER_GRANULE)
+        size *= 2;
+    return size;
 }
 
-/* The stream's own, else an idle one, else a new one. */
-static struct lane *find_lane(struct workspace *workspace, unsigned long long stream,
-                              const struct lane_request *request, struct lane *const *taken, size_t count)
+static size_t copy_table_bytes(uint32_t log_size)
 {
-    struct lane *lane;
-    LL_FOREACH (workspace->lanes, lane)
-        if (lane->stream == stream && suits(lane, request) && !is_among(lane, taken, count))
+    return ((size_t)log_size * COPY_TABLE_SLACK + COPY_TABLE_PROBES) * sizeof(struct probe_copy_count);
+}
+
+static size_t copy_bytes(uint32_t log_size)
+{
+    return copy_table_bytes(log_size) + log_size * sizeof(struct probe_copy);
+}
+
+/* Whether the lanes, with one more if `lane` is NULL, stay within their share of memory once that one serves the
+ * request. Each may come to hold a page for every granule. */
+static bool affords(const struct workspace *workspace, const struct lane *lane, const struct lane_request *request)
+{
+    size_t granules = workspace_granules(), lanes = workspace->lane_count + !lane, copying = request->copies;
+    for (const struct lane *other = workspace->lanes; other; other = other->next)
+        copying += other->journal && other != lane;
+    size_t bytes = lanes * (LANE_BYTES + (granules + PAGES_PER_SPARE_LANE) * PAGE_BYTES) +
+                   copying * (sizeof(struct probe_journal) + copy_bytes(copy_log_size()));
+    return bytes <= (SHARE_BYTES + granules * SHARE_BYTES_PER_GRANULE) << workspace->lane_overdrafts;
+}
+
+/* What is being looked for, and what has been found so far. */
+struct search {
+    const struct lane_request *request;
+    unsigned long long stream;
+    struct lane **taken;
+    size_t count;
+};
+
+enum { OWN = 1, IDLE = 2, BUSY = 4 };
+
+/* The first lane in one of those states that can serve the request: as it is, or, if not `equipped`, with more memory.
+ */
+static struct lane *first_lane(const struct workspace *workspace, const struct search *search, unsigned states,
+                               bool equipped)
+{
+    const struct lane_request *request = search->request;
+    for (struct lane *lane = workspace->lanes; lane; lane = lane->next) {
+        unsigned state = lane->stream == search->stream ? OWN : lane->users || lane->expected ? BUSY : IDLE;
+        if (state & states && lane->ring_words >= request->words && lane->open == request->open &&
+            (!equipped || !request->copies || lane->journal) && !is_among(lane, search->taken, search->count))
             return lane;
-    results_drain_locked(workspace);
-    LL_FOREACH (workspace->lanes, lane)
-        if (!lane->users && !lane->expected && suits(lane, request))
-            return lane;
-    return add_lane(workspace, request);
+    }
+    return NULL;
+}
+
+/* The stream's own, else an idle one, else a new one. Rather than overdraw their share, it waits for a busy one. That
+ * one's kernels may in turn be waiting for this launch, so the wait is bounded, and the share then doubled. */
+static struct lane *find_lane(struct workspace *workspace, const struct search *search)
+{
+    struct lane *lane = first_lane(workspace, search, OWN, true);
+    for (uint64_t start_ns = lane ? 0 : guest_now_ns(); !lane && !workspace->closed;) {
+        results_drain_locked(workspace);
+        if ((lane = first_lane(workspace, search, OWN | IDLE, true)))
+            break;
+        struct lane *bare = first_lane(workspace, search, OWN, false);
+        bare = bare ? bare : first_lane(workspace, search, IDLE, false);
+        bool impatient = guest_now_ns() - start_ns > WAIT_FOR_LANE_NS;
+        workspace->lane_overdrafts += impatient && workspace->lane_overdrafts < MAX_OVERDRAFTS;
+        if (impatient || affords(workspace, bare, search->request) || !first_lane(workspace, search, BUSY, true))
+            return bare ? bare : add_lane(workspace, search->request);
+        pthread_mutex_unlock(&workspace->lock);
+        usleep(POLL_US);
+        pthread_mutex_lock(&workspace->lock);
+    }
+    return lane;
 }
 
 /* False if the results that would make room are never going to come. */
 static bool wait_for_ring(struct workspace *workspace, const struct lane *lane, CUstream stream, size_t words)
 {
-    for (bool working = true;; usleep(WAIT_FOR_RING_US)) {
+    for (bool working = true;; usleep(POLL_US)) {
         pthread_mutex_lock(&workspace->lock);
         if (lane->promised + words > lane->consumed + lane->ring_words && !workspace->closed)
             results_drain_locked(workspace);
@@ -92,16 +155,16 @@ static bool wait_for_ring(struct workspace *workspace, const struct lane *lane, 
 const char *lanes_take(struct workspace *workspace, const struct lane_request *request, struct lane **lanes,
                        size_t count)
 {
-    unsigned long long id;
-    if (cuda.cuStreamGetId(request->stream, &id) != CUDA_SUCCESS)
+    struct search search = {request, .taken = lanes};
+    if (cuda.cuStreamGetId(request->stream, &search.stream) != CUDA_SUCCESS)
         return "its stream is not valid, or a kernel has failed";
-    size_t taken = 0;
     pthread_mutex_lock(&workspace->lock);
-    for (; !workspace->closed && taken < count && (lanes[taken] = find_lane(workspace, id, request, lanes, taken));
-         taken++) {
-        lanes[taken]->stream = id;
-        lanes[taken]->users++;
+    for (struct lane *lane; !workspace->closed && search.count < count && (lane = find_lane(workspace, &search));) {
+        lanes[search.count++] = lane;
+        lane->stream = search.stream;
+        lane->users++;
     }
+    size_t taken = search.count;
     if (taken)
         workspace_make_room(workspace);
     pthread_mutex_unlock(&workspace->lock);
@@ -128,20 +191,11 @@ void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t co
     pthread_mutex_unlock(&workspace->lock);
 }
 
-static size_t copy_table_bytes(uint32_t log_size)
-{
-    return ((size_t)log_size * COPY_TABLE_SLACK + COPY_TABLE_PROBES) * sizeof(struct probe_copy_count);
-}
-
 /* A table that was outgrown may still be in use, and freeing it would wait for the GPU, so it is left. */
-static bool bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe)
+bool lane_bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe)
 {
-    uint32_t size = MIN_LOGGED_COPIES;
-    while (2 * size <= workspace_granules() * LOGGED_COPIES_PER_GRANULE)
-        size *= 2;
-    CUdeviceptr larger = size > lane->copy_log_size
-                             ? workspace_allocate(workspace, copy_table_bytes(size) + size * sizeof(struct probe_copy))
-                             : 0;
+    uint32_t size = copy_log_size();
+    CUdeviceptr larger = size > lane->copy_log_size ? workspace_allocate(workspace, copy_bytes(size)) : 0;
     if (larger) {
         lane->copies = larger;
         lane->copy_log_size = size;
@@ -154,63 +208,4 @@ static bool bind_copies(struct workspace *workspace, struct lane *lane, struct p
     probe->copy_log = lane->copies + copy_table_bytes(lane->copy_log_size);
     probe->copy_log_size = lane->copy_log_size;
     return lane->copies && lane->journal;
-}
-
-static uint32_t list_sets(const struct launch *launch, uint32_t *sets)
-{
-    uint32_t *ranges = sets + FIRST_SET_OF_RANGE;
-    uint32_t range_count = gpu_path_names(launch->path, ranges, MAX_SETS - FIRST_SET_OF_RANGE);
-    sets[SET_OF_RUN] = 0;
-    sets[SET_OF_KERNEL] = 2 * launch->kernel->id;
-    for (uint32_t i = 0; i < range_count; i++)
-        ranges[i] = 2 * ranges[i] + 1;
-    return FIRST_SET_OF_RANGE + range_count;
-}
-
-bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
-               struct fold_parameters *parameters)
-{
-    *parameters = (struct fold_parameters){
-        .probe = {.pool = workspace->pool,
-                  .pages = workspace->pages.base,
-                  .lane = lane->memory,
-                  .directory = lane->memory + offsetof(struct probe_lane, directory),
-                  .stamp = ++workspace->last_stamp},
-        .nodes = workspace->nodes,
-        .cells = workspace->cells.base,
-        .ledger = workspace->ledger,
-        .ring = (uintptr_t)lane->ring,
-        .ring_words = lane->ring_words,
-        .constants_from = code->constants_from,
-        .constants_to = code->constants_to,
-        .slot_map = code->slot_map,
-        .constant_bytes = code->rewritten.constant_bytes,
-        .slot_count = code->slot_count,
-        .counter_copies = code->rewritten.counter_copies,
-    };
-    if (launch->selected)
-        parameters->set_count = list_sets(launch, parameters->sets);
-    if (launch->selected && workspace->tracing)
-        tracing_bind(workspace->tracing, lane, &parameters->probe);
-    return !code->rewritten.has_copies || bind_copies(workspace, lane, &parameters->probe);
-}
-
-bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
-                 CUDA_KERNEL_NODE_PARAMS *step)
-{
-    static const unsigned blocks_per_sm[HELPER_COUNT] = {
-        [HELPER_JOURNAL] = 2, [HELPER_COPIES] = 4, [HELPER_FOLD] = FOLD_BLOCKS_PER_SM};
-    unsigned blocks = helper == HELPER_CONSTANTS ? (code->rewritten.constant_bytes + FOLD_THREADS - 1) / FOLD_THREADS
-                                                 : blocks_per_sm[helper] * workspace->multiprocessors;
-    if (helper == HELPER_HANDOVER)
-        blocks = code->slot_map != 0;
-    *step = (CUDA_KERNEL_NODE_PARAMS){workspace->helpers[helper], blocks, 1, 1, FOLD_THREADS, 1, 1};
-    return blocks && ((helper != HELPER_JOURNAL && helper != HELPER_COPIES) || code->rewritten.has_copies);
-}
-
-void lane_end_round(const struct workspace *workspace, struct lane *lane, CUstream stream)
-{
-    struct fold_parameters parameters = {.ring = (uintptr_t)lane->ring, .ring_words = lane->ring_words};
-    lane->round += CUDA_OK(cuLaunchKernel, workspace->helpers[HELPER_ROUND], 1, 1, 1, 1, 1, 1, 0, stream,
-                           (void *[]){&parameters}, NULL);
 }

@@ -1,7 +1,8 @@
-/* Lanes on the host: which stream has each, and the parameters of a launch on one.
+/* Lanes on the host: which stream has each.
  *
  * A lane's launches must run one after another, so it stays with a stream until all its results are in. A program thus
- * gets as many lanes as it has streams with work in flight, and no stream ever waits for another. */
+ * gets as many lanes as it has streams with work in flight, as far as memory allows, and on the GPU no stream ever
+ * waits for another. */
 #pragma once
 
 #include "gpu/collect/memory/code.h"
@@ -29,6 +30,7 @@ struct lane_request {
     CUstream stream;
     size_t words; /* to be free in each ring */
     bool open;
+    bool copies; /* the kernel makes bulk or tensor copies */
 };
 
 size_t lane_result_words(const struct code *code);
@@ -43,20 +45,5 @@ const char *lanes_take(struct workspace *workspace, const struct lane_request *r
                        size_t count);
 void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t count);
 
-/* Fills in the parameters of a launch on a taken lane, for `launch`'s kernel and NVTX path. False if the GPU has no
- * room. */
-bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
-               struct fold_parameters *parameters);
-
-/* The helper that goes before a kernel, if that code needs any. */
-static inline enum helper lane_helper_before(const struct code *code)
-{
-    return code->slot_map ? HELPER_HANDOVER : HELPER_CONSTANTS;
-}
-
-/* The helper's launch for those parameters, or false if that code does not need it. */
-bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,
-                 CUDA_KERNEL_NODE_PARAMS *step);
-
-/* Call for a taken, open lane once its graph is queued and the results are expected. */
-void lane_end_round(const struct workspace *workspace, struct lane *lane, CUstream stream);
+/* Gives a taken lane what bulk and tensor copies need, and tells the probes. False if the GPU has no room. */
+bool lane_bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe);

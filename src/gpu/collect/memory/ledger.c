@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    HISTORY_PAGE_BYTES = PAGE_WORDS * sizeof(uint32_t),
     MAX_PIECES = MAX_EXTENTS + MAX_PAGES,
     BLOCKS_PER_MARK = 32,
     POLLS_PER_CENSUS = 4,
@@ -89,7 +88,7 @@ static void cover(struct ledger *ledger, const struct ledger_extent *extent)
     size_t first = extent->start >> GRANULE_SHIFT, last = (extent->end - 1) >> GRANULE_SHIFT, missing = 0;
     for (size_t i = first; i <= last; i++)
         missing += !pages[i];
-    size_t bytes = (ledger->page_count + missing) * HISTORY_PAGE_BYTES;
+    size_t bytes = (ledger->page_count + missing) * PAGE_BYTES;
     if (!missing)
         return;
     if (bytes > ledger->history.reserved ||
@@ -127,7 +126,7 @@ static bool set_up(struct ledger *ledger)
         !CUDA_OK(cuCtxGetStreamPriorityRange, &least, &greatest) ||
         !CUDA_OK(cuStreamCreateWithPriority, &ledger->stream, CU_STREAM_NON_BLOCKING, greatest) ||
         !CUDA_OK(cuMemHostAlloc, &mailbox, sizeof *ledger->mailbox, CU_MEMHOSTALLOC_DEVICEMAP) || !mailbox ||
-        !arena_reserve(&ledger->history, (size_t)MAX_PAGES * HISTORY_PAGE_BYTES) ||
+        !arena_reserve(&ledger->history, (size_t)MAX_PAGES * PAGE_BYTES) ||
         !succeeded(ledger, (ledger->tables = workspace_allocate(ledger->workspace, sizeof(struct ledger_tables)))
                                ? CUDA_SUCCESS
                                : CUDA_ERROR_OUT_OF_MEMORY))

@@ -89,7 +89,8 @@ static const char *substitute(struct launch *launch)
         !(arguments = code_arguments(current.code, *launch->parameters, launch->extra ? *launch->extra : NULL,
                                      &current.parameters.probe, &current.arguments)))
         return "its arguments are in a form that memlens does not know";
-    struct lane_request request = {launch->stream, lane_result_words(current.code)};
+    struct lane_request request = {launch->stream, lane_result_words(current.code),
+                                   .copies = current.code->rewritten.has_copies};
     if ((refusal = lanes_take(current.workspace, &request, &current.lane, 1)))
         return refusal;
     if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.parameters) ||

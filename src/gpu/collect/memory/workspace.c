@@ -12,12 +12,10 @@ enum {
     POLL_US = 100,
     NS_PER_MS = 1000 * 1000,
     MIB = 1 << 20,
-    PAGE_BYTES = PAGE_WORDS * sizeof(uint32_t),
     CELL_BYTES = CELL_WORDS * sizeof(uint32_t),
 
     /* For memory that no allocation announces: variables, the device heap, and the host's own under HMM. */
     SPARE_PAGES = 24,
-    PAGES_PER_SPARE_LANE = 4,
 
     /* A granule's bitmap in one set is 512 KiB. Full tiles take nothing, so most sets need a small part of that. */
     SPARE_CELL_BYTES = 16 * MIB,

@@ -9,6 +9,8 @@
 #include "gpu/collect/memory/arena.h"
 #include "gpu/collect/memory/fold.h"
 
+enum { PAGE_BYTES = PAGE_WORDS * sizeof(uint32_t), PAGES_PER_SPARE_LANE = 4 };
+
 /* The kernels of fold.cu. */
 enum helper {
     HELPER_CONSTANTS, /* at most one of these two goes before a probed kernel */
@@ -44,7 +46,7 @@ struct workspace {
     struct arena pages, cells;
     uint32_t pages_taken, cells_taken; /* by the latest result */
     struct lane *lanes;
-    unsigned lane_count;
+    unsigned lane_count, lane_overdrafts;
     _Atomic uint64_t results_taken;
     uint64_t *result; /* room for the one being read */
     _Atomic uint32_t last_stamp;
