@@ -5,6 +5,11 @@
 
 #define NVTX_STREAM "nvtx"
 
+/* With this variable set the program is running again, for --time or --repeat. Its work is shared out by path as
+ * before, but spans and marks are the first run's, so this other stream has none. */
+#define NVTX_RERUN_VARIABLE "MEMLENS_RERUN"
+#define NVTX_RERUN_STREAM "nvtx-rerun"
+
 enum nvtx_record_type {
     NVTX_RECORD_DOMAIN = 1, /* nvtx_label_record and the name; domain 0, the default one, has none */
     NVTX_RECORD_NAME,       /* nvtx_label_record and what the ranges of one group are called */

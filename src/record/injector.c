@@ -7,6 +7,7 @@
 #include "base/install.h"
 #include "base/text.h"
 #include "nvtx/hooks.h"
+#include "nvtx/records.h"
 
 #define INJECTOR_LIBRARY "lib/memlens/libmemlens-nvtx.so"
 
@@ -31,10 +32,12 @@ bool nvtx_inject(struct recording *recording, struct error *err)
     const char *other = g_environ_getenv(recording->environment, NVTX_INJECTION_VARIABLE);
     bool needed = options_given(recording->options, "range");
     pass_ranges(recording);
+    recording->environment = recording->runs ? g_environ_setenv(recording->environment, NVTX_RERUN_VARIABLE, "1", TRUE)
+                                             : g_environ_unsetenv(recording->environment, NVTX_RERUN_VARIABLE);
     if (other && *other && strcmp(other, injector) != 0) {
         error_format(err, "%s names another tool, and NVTX serves only one; unset it to record ranges",
                      NVTX_INJECTION_VARIABLE);
-        if (!needed)
+        if (!needed && !recording->runs)
             text_message("%s", err->text);
         return !needed;
     }

@@ -21,6 +21,7 @@ struct recording {
     char *program;        /* the file to execute, found on PATH; `prepare` may replace it */
     char **argv;          /* owned, for g_strfreev; `prepare` may replace it */
     char **environment;   /* likewise: change it with g_environ_setenv */
+    unsigned runs;        /* of the program, so far */
     bool native;          /* this is the second, unprobed run of --time */
     void *state;          /* the profiler's own */
 };

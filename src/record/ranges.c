@@ -256,6 +256,11 @@ static void read_stream(struct nvtx_ranges *ranges, struct records_reader *reade
     g_autoptr(GHashTable) categories = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) open_spans = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     struct stream stream = {ranges, records_reader_pid(reader), domains, names, categories, open_spans};
+    /* NVTX lets a program name a thread or a category after it has used it. */
+    for (struct record record; records_reader_next(reader, &record);)
+        if (record.type == NVTX_RECORD_THREAD || record.type == NVTX_RECORD_CATEGORY)
+            read_label(&stream, &record);
+    records_reader_rewind(reader);
     for (struct record record; records_reader_next(reader, &record);)
         if (!read_record(&stream, &record))
             records_reader_reject(reader, "a record is damaged");
@@ -315,6 +320,7 @@ struct nvtx_ranges *nvtx_ranges_load(const struct recording *recording, struct r
         .all_groups = g_ptr_array_new_with_free_func(group_free),
         .all_paths = g_ptr_array_new_with_free_func(path_free),
     };
+    g_ptr_array_extend_and_steal(files, records_list(recording->folder, NVTX_RERUN_STREAM));
     for (guint i = 0; i < files->len; i++) {
         struct records_reader *reader = records_reader_open(files->pdata[i], run, err);
         if (!reader) {

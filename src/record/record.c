@@ -44,6 +44,7 @@ static bool run_program(struct recording *recording, const char *program, char *
         if (!nvtx_inject(recording, err) || !profiler->prepare(recording, err))
             return false;
         bool ran = recording_save_manifest(recording, err) && child_run(recording, result, err);
+        recording->runs++;
         again = profiler->detach && profiler->detach(recording) && result->status == 0;
         if (!ran)
             return false;

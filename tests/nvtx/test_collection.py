@@ -84,6 +84,15 @@ class Collection(harness.Case):
         self.assertEqual(self.mebibytes(report), {"parent": 3, "child": 2})
         self.assertEqual([row["spans"] for row in report["ranges"]], [1, 1])
 
+    def test_spans_and_marks_are_those_of_the_first_run(self):
+        for profiler, options in (("cpu-memory", ["--time"]), ("cpu-counters", ["-e", "page-faults:u", "--repeat", "3"])):
+            with self.subTest(profiler):
+                if self.memlens("record", "-qf", "-p", profiler, *options, "true", status=None).returncode:
+                    self.skipTest("perf events are not allowed")
+                report = self.record("attributes", *options, profiler=profiler, by="mark")
+                self.assertEqual(([row["spans"] for row in report["ranges"]], len(report["marks"])), ([1, 1], 2))
+                self.assertRegex(report["marks"][0]["track"], "^thread ")
+
     def test_ranges_survive_kill(self):
         spans = self.record("crash", by="span", status=128 + signal.SIGKILL)["spans"]
         self.assertEqual([(span["name"], span.get("unfinished")) for span in spans], [("done", None), ("dying", 1)])

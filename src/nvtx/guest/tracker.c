@@ -52,7 +52,7 @@ static pthread_key_t exit_key;
 static _Atomic uint32_t ambient_path;
 static struct range *started;
 static uint64_t last_id;
-static bool selective;
+static bool selective, is_rerun;
 
 uint32_t tracker_current_path(void)
 {
@@ -127,7 +127,7 @@ static struct thread *this_thread(void)
 
 static bool is_recorded(uint32_t path)
 {
-    return !selective || nvtx_path_selected(path);
+    return !is_rerun && (!selective || nvtx_path_selected(path));
 }
 
 static struct range *range_open(struct nvtx_event_record *event, const char *text, int depth)
@@ -237,6 +237,11 @@ static void on_thread_exit(void *data)
     MARKER(NVTX_MARKER_LEAVE);
 }
 
+static bool open_stream(void)
+{
+    return records_open(&nvtx_records, is_rerun ? NVTX_RERUN_STREAM : NVTX_STREAM);
+}
+
 static void before_fork(void)
 {
     pthread_mutex_lock(&tracker_lock);
@@ -253,7 +258,7 @@ static void after_fork_in_child(void)
     MARKER(NVTX_MARKER_ENTER);
     ambient_path = tracker_current_path();
     records_forget(&nvtx_records);
-    records_open(&nvtx_records, NVTX_STREAM);
+    open_stream();
     names_repeat();
     for (struct range *range = started; range; range = range->hh.next) {
         range->recorded = false;
@@ -274,6 +279,7 @@ static void after_fork_in_child(void)
 bool tracker_start(void)
 {
     selective = getenv(NVTX_RANGE_VARIABLE) != NULL;
-    return records_open(&nvtx_records, NVTX_STREAM) && pthread_key_create(&exit_key, on_thread_exit) == 0 &&
+    is_rerun = getenv(NVTX_RERUN_VARIABLE) != NULL;
+    return open_stream() && pthread_key_create(&exit_key, on_thread_exit) == 0 &&
            pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0;
 }

@@ -35,9 +35,7 @@ static void on_thread(void *(*run)(void *), void *argument)
 static void attributes(void)
 {
     nvtxDomainHandle_t domain = nvtxDomainCreateA("solver");
-    nvtxNameOsThreadA((uint32_t)gettid(), "main");
     nvtxDomainNameCategoryA(domain, 7, "io");
-    nvtxNameCategoryW(7, L"défaut");
     nvtxStringHandle_t registered = nvtxDomainRegisterStringA(domain, "load");
 
     nvtxDomainRangePushEx(domain,
@@ -51,6 +49,8 @@ static void attributes(void)
     nvtxMarkEx(ATTRIBUTES(.category = 9, .payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64,
                           .payload.ullValue = UINT64_MAX, TEXT("=1+1 <b>")));
     nvtxMarkW(L"größe ✓");
+    nvtxNameOsThreadA((uint32_t)gettid(), "main");
+    nvtxNameCategoryW(7, L"défaut");
 }
 
 /* Prints what NVTX returns: depths, and a negative number for a pop with no push. */
