@@ -47,6 +47,8 @@ bool csv_split(struct csv_fields *fields, char *line, char separator)
             at++;
         if (!is_quoted)
             end = at;
+        while (start < end && is_padding(*start, separator))
+            start++;
         while (end > start && is_padding(end[-1], separator))
             end--;
         if (fields->count == fields->capacity) {
@@ -91,8 +93,9 @@ static int find_column(char *const *fields, int count, const char *names)
     return CSV_NO_COLUMN;
 }
 
-/* The separator that makes the line a header with these columns, or 0. */
-static char header_separator(const char *line, size_t length, const char *const *columns)
+/* The separator that makes the line a header with these columns but for `spare` of them, or 0. */
+static char header_separator(const char *line, size_t length, const char *const *columns, int spare,
+                             const char **missing)
 {
     struct csv_fields fields = {0};
     char found = 0;
@@ -100,26 +103,40 @@ static char header_separator(const char *line, size_t length, const char *const 
         if (!memchr(line, *separator, length))
             continue;
         g_autofree char *copy = g_strndup(line, length);
-        const char *const *column = columns;
-        bool is_split = csv_split(&fields, copy, *separator);
-        while (is_split && *column && find_column(fields.at, fields.count, *column) != CSV_NO_COLUMN)
-            column++;
-        if (!*column)
+        int left = csv_split(&fields, copy, *separator) ? spare : -1;
+        for (const char *const *column = columns; left >= 0 && *column; column++) {
+            if (find_column(fields.at, fields.count, *column) == CSV_NO_COLUMN) {
+                *missing = *column;
+                left--;
+            }
+        }
+        if (left >= 0)
             found = *separator;
     }
     g_free(fields.at);
     return found;
 }
 
-bool csv_has_header(const char *head, const char *const *columns)
+static bool find_header(const char *head, const char *const *columns, int spare, const char **missing)
 {
     for (const char *line = head; *line; line += strspn(line, "\r\n")) {
         size_t length = strcspn(line, "\r\n");
-        if (header_separator(line, length, columns))
+        if (header_separator(line, length, columns, spare, missing))
             return true;
         line += length;
     }
     return false;
+}
+
+bool csv_has_header(const char *head, const char *const *columns)
+{
+    return find_header(head, columns, 0, &(const char *){NULL});
+}
+
+const char *csv_only_missing_column(const char *head, const char *const *columns)
+{
+    const char *missing = NULL;
+    return find_header(head, columns, 1, &missing) ? missing : NULL;
 }
 
 /* A vote, because a text may look like a number of either kind: ncu's CC has a point in every locale, a list a comma.
@@ -143,7 +160,9 @@ static char find_decimal_sign(struct csv_reader *csv)
         }
     }
     csv->row.count = 0;
-    if (MIN(points, commas) * STRAY_VOTES_ONE_IN > points + commas)
+    /* A spreadsheet writes semicolons where its decimal sign is the comma, so there no comma is a stray. */
+    if (MIN(points, commas) * STRAY_VOTES_ONE_IN > points + commas ||
+        (csv->separator == ';' && commas > 0 && points > commas))
         return 0;
     if (points + commas > 0)
         return points >= commas ? '.' : ',';
@@ -157,7 +176,9 @@ bool csv_reader_start(struct csv_reader *csv, struct input *in, const char *cons
     csv->joined = g_string_new(NULL);
     size_t length;
     char *line;
-    while ((line = input_line(in, &length)) && !(csv->separator = header_separator(line, length, columns))) {
+    const char *missing;
+    while ((line = input_line(in, &length)) &&
+           !(csv->separator = header_separator(line, length, columns, 0, &missing))) {
         if (csv->on_preamble)
             csv->on_preamble(csv->context, line);
     }

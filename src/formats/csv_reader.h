@@ -23,6 +23,9 @@ bool csv_split(struct csv_fields *fields, char *line, char separator);
  */
 bool csv_has_header(const char *head, const char *const *columns);
 
+/* If a line would be that header but for one column, that element of the list. */
+const char *csv_only_missing_column(const char *head, const char *const *columns);
+
 struct csv_reader {
     struct input *in;
     char separator;

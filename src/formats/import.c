@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "formats/import_files.h"
 #include "record/recording.h"
@@ -46,7 +47,7 @@ static void describe_inputs(struct job *job)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (const char *const *path = job->request->paths; *path; path++) {
-        g_autofree char *absolute = g_canonicalize_filename(*path, NULL);
+        g_autofree char *absolute = folder_absolute(*path);
         g_string_append_printf(text, "%s\n", absolute);
     }
     job->paths = hash_of(text->str, text->len);

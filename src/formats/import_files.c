@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/folder.h"
+#include "formats/import.h"
 
 #define IMPORTER(name) extern const struct importer name##_importer;
 #include "formats/importers.def"
@@ -29,7 +30,7 @@ static bool detect(struct import_file *file, struct error *err)
     if (!in)
         return false;
     size_t size;
-    const char *head = input_peek(in, &size);
+    g_autofree char *head = import_head(in, &size);
     const char *reason;
     bool ok = true;
     if (run_recognizes(head, size))
@@ -154,10 +155,41 @@ static bool keep_one_of_each(struct import_files *files, struct error *err)
     return true;
 }
 
+/* What keeps a file from being known, if that can be told. The caller frees it. */
+static char *explain_unknown(const char *head)
+{
+    static const char *const containers[][2] = {
+        {"\xff\xfe", "it is UTF-16; save it as UTF-8"},
+        {"\xfe\xff", "it is UTF-16; save it as UTF-8"},
+        {"PK\x03\x04", "it is a workbook or a zip archive; save it as CSV, or unpack it"},
+        {"\x28\xb5\x2f\xfd", "it is packed with zstd, and only gzip is read"},
+        {"\xfd"
+         "7zXZ",
+         "it is packed with xz, and only gzip is read"},
+        {"BZh", "it is packed with bzip2, and only gzip is read"},
+        {"PERFILE2", "it is from `perf record`, and only what `perf stat` writes is read"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(containers); i++) {
+        if (g_str_has_prefix(head, containers[i][0]))
+            return g_strdup(containers[i][1]);
+    }
+    for (const struct importer *const *importer = importers; *importer; importer++) {
+        const char *column = (*importer)->columns ? csv_only_missing_column(head, (*importer)->columns) : NULL;
+        if (column)
+            return g_strdup_printf("as %s, it would need a column %.*s", (*importer)->name, (int)strcspn(column, "|"),
+                                   column);
+    }
+    return NULL;
+}
+
 bool import_files_refuse(const struct import_file *file, struct error *err)
 {
-    return error_set(err, "%s: unknown format; `memlens import --list` shows the formats, and --format names one",
-                     file->path);
+    size_t size;
+    struct input *in = input_open(file->path, err);
+    g_autofree char *cause = in ? explain_unknown(input_peek(in, &size)) : NULL;
+    input_close(in);
+    return error_set(err, "%s: unknown format%s%s; `memlens import --list` shows the formats, and --format names one",
+                     file->path, cause ? ": " : "", cause ? cause : "");
 }
 
 static bool explain_nothing_found(const struct import_files *files, const char *first_path, struct error *err)

@@ -83,6 +83,15 @@ int64_t import_claim_source(struct import *import, const char *path)
     return id;
 }
 
+char *import_head(struct input *in, size_t *size)
+{
+    const char *text = input_peek(in, size);
+    char *head = g_memdup2(text, *size + 1);
+    if (g_utf8_validate(head, -1, NULL) && strlen(head) == *size)
+        *size = input_make_spaces_plain(head, *size);
+    return head;
+}
+
 bool import_head_matches(const char *head, const char *pattern)
 {
     enum { WORTH_COMPILING_BYTES = 16 << 10 };
@@ -90,19 +99,6 @@ bool import_head_matches(const char *head, const char *pattern)
     bool is_long = strnlen(head, WORTH_COMPILING_BYTES) == WORTH_COMPILING_BYTES;
     g_autoptr(GRegex) regex = g_regex_new(pattern, flags | (is_long ? G_REGEX_OPTIMIZE : 0), 0, NULL);
     return g_regex_match(regex, head, 0, NULL);
-}
-
-void import_sum_launches(struct import *import)
-{
-    struct run *run = import->run;
-    sqlite3_stmt *sums = run_statement(
-        run, "SELECT parent, ?, count(*) FROM items WHERE kind = 'launch' GROUP BY parent UNION ALL "
-             "SELECT i.parent, v.metric, CASE m.combine WHEN 'sum' THEN sum(v.value) WHEN 'max' THEN max(v.value) "
-             "ELSE avg(v.value) END FROM items i JOIN item_values v ON v.item = i.id JOIN metrics m ON m.id = v.metric "
-             "WHERE i.kind = 'launch' AND m.combine != 'none' GROUP BY i.parent, v.metric");
-    sqlite3_bind_int64(sums, 1, run_metric_id(run, "launches"));
-    while (run_step(run, sums))
-        run_set_value(run, sqlite3_column_int64(sums, 0), sqlite3_column_int64(sums, 1), sqlite3_column_value(sums, 2));
 }
 
 bool import_gap_line(struct import *import, const char *line)

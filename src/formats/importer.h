@@ -31,6 +31,7 @@ struct importer {
     const char *summary;
     enum import_role role;
     const char *const *options; /* those of import_options that it takes, ended by NULL; NULL for none */
+    const char *const *columns; /* for a table: those that it needs, as csv_has_header takes them; else NULL */
     bool (*recognizes)(const char *head, size_t size); /* sees the first megabyte with a zero after it, not the name */
     bool (*read)(struct import *import, struct input *in, struct error *err);
 };
@@ -61,11 +62,11 @@ int64_t import_claim_source(struct import *import, const char *path);
 /* Notes where to take up a growing file. The text before that place must not change. */
 void import_set_resume(struct import *import, const struct input *in, struct input_mark mark);
 
+/* What `recognizes` sees of an input, as the caller's own copy: in text, the spaces are plain. */
+char *import_head(struct input *in, size_t *size);
+
 /* Whether the head matches a regular expression, in which ^ and $ match at each line and letter case is ignored. */
 bool import_head_matches(const char *head, const char *pattern);
-
-/* Gives each kernel its number of launches, and the sum, mean or maximum of each of their metrics, as befits it. */
-void import_sum_launches(struct import *import);
 
 /* A report that memlens writes in another tool's form has a line that starts so for each of its run's gaps. */
 #define IMPORT_GAP_LINE "# Missing: "

@@ -22,6 +22,7 @@ enum {
 };
 
 static const char gzip_magic[] = "\x1f\x8b";
+static const char no_break_space[] = "\u00a0";
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 struct member {
@@ -43,7 +44,7 @@ struct input {
     bool is_hiding;
 
     int64_t line_number, line_offset;
-    bool line_was_ended;
+    bool line_was_ended, may_have_no_break_space;
     char line_end; /* CR in a file that has no LF, as some spreadsheets save; 0 until the first line is read */
 
     struct inflate_state *inflate; /* NULL for a plain file */
@@ -176,10 +177,13 @@ static bool fill(struct input *in, size_t wanted)
             in->capacity = 2 * (in->filled + CHUNK_BYTES);
             in->text = g_realloc(in->text, in->capacity);
         }
+        size_t before = in->filled;
         if (in->inflate)
             inflate_chunk(in);
         else
             in->ready = in->filled += read_chunk(in, in->text + in->filled);
+        if (in->filled > before && memchr(in->text + before, *no_break_space, in->filled - before))
+            in->may_have_no_break_space = true;
     }
     return in->ready >= wanted;
 }
@@ -298,6 +302,20 @@ static char *find_line_end_slowly(struct input *in)
     return in->at < in->ready ? in->text + in->ready : NULL;
 }
 
+size_t input_make_spaces_plain(char *text, size_t length)
+{
+    char *to = memchr(text, *no_break_space, length);
+    if (!to)
+        return length;
+    for (const char *from = to; from < text + length;) {
+        bool is_space = from[0] == no_break_space[0] && from[1] == no_break_space[1];
+        *to++ = is_space ? ' ' : *from;
+        from += is_space ? strlen(no_break_space) : 1;
+    }
+    *to = '\0';
+    return (size_t)(to - text);
+}
+
 char *input_line(struct input *in, size_t *length)
 {
     char *end = in->line_end && !in->is_hiding ? memchr(in->text + in->at, in->line_end, in->ready - in->at) : NULL;
@@ -312,6 +330,8 @@ char *input_line(struct input *in, size_t *length)
         end--;
     *end = '\0';
     *length = (size_t)(end - line);
+    if (G_UNLIKELY(in->may_have_no_break_space))
+        *length = input_make_spaces_plain(line, *length);
     return line;
 }
 

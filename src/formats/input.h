@@ -31,7 +31,12 @@ void input_watch(struct input *in, input_watcher *watcher, void *context);
 /* The next megabyte or so, without consuming it. A zero follows it. Valid until the next call on the input. */
 const char *input_peek(struct input *in, size_t *size);
 
-/* The next line without its line end, or NULL at the end. The caller may change it; valid until the next call. */
+/* Web pages and mail turn spaces into no-break spaces. Turns them back in a text that a zero follows, and returns its
+ * new length. */
+size_t input_make_spaces_plain(char *text, size_t length);
+
+/* The next line with plain spaces and without its line end, or NULL at the end. The caller may change it; valid until
+ * the next call. */
 char *input_line(struct input *in, size_t *length);
 
 /* Facts about the line last returned. */

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/input.h"
 #include "formats/number.h"
 
@@ -53,9 +54,11 @@ static bool read_line(struct memcount_settings *settings, char *line, struct err
         return !*name || error_set(err, "expected key=value, found '%.40s'", name);
     for (const struct key *key = KEYS; key < KEYS + G_N_ELEMENTS(KEYS); key++)
         if (g_ascii_strcasecmp(key->name, name) == 0)
-            return set_value((char *)settings + key->offset, key->type, g_strstrip(line), err) ||
+            return set_value((char *)settings + key->offset, key->type, g_strstrip(g_strdelimit(line, "\"'", ' ')),
+                             err) ||
                    error_wrap(err, "%s", key->name);
-    return error_set(err, "unknown key '%.40s'", name);
+    text_message("the setting '%.40s' is unknown, and has no effect", name);
+    return true;
 }
 
 bool memcount_settings_read(struct memcount_settings *settings, const char *path, struct error *err)
@@ -76,6 +79,9 @@ bool memcount_settings_read(struct memcount_settings *settings, const char *path
     size_t length = 0, number = 1;
     for (char *line = NULL; ok && (line = input_line(in, &length)); number++)
         ok = read_line(settings, line, err) || error_wrap(err, "%s:%zu", path, number);
+    const char *reason;
+    if (ok && input_ending(in, &reason) != INPUT_WHOLE)
+        ok = error_set(err, "%s: %s", path, reason);
     input_close(in);
     return ok;
 }

@@ -28,12 +28,14 @@ EVENTS = [
 class Traces(ImportCase):
     def test_every_form_gives_the_same(self):
         decimal = "My trace\r\nSize;Addr;Op\r\n" + rows("{size};{address};{word}\r")
+        saved_again = [rows('"{time}","{address:#x}","{op}","{size}"'), rows("{time}.0;{address:#x};{op};{size}.0;"),
+                       f"```\n{BARE}```\n", "n/a" + BARE[1:]]
         expected = self.read(BARE)
         self.assertEqual(
             [expected["totals"][key] for key in ("reads", "writes", "write_bytes", "working_set_bytes")],
             [3, 2, 12, 256],
         )
-        for content in rows("{time}  {address:x} {word} {size}"), TABLE, decimal:
+        for content in rows("{time}  {address:x} {word} {size}"), TABLE, decimal, *saved_again:
             run = self.read(content)
             self.assertEqual((run["totals"], run["series"]), (expected["totals"], expected["series"]))
 

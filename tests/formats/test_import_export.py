@@ -36,6 +36,10 @@ class Import(RunsCase):
         self.assertEqual(sorted(path.name for path in self.dir.iterdir()), ["input", "run.mlens"])
         self.assertEqual(self.report("run.mlens")["counters"], {"page-faults": 5})
 
+    def test_an_unknown_format_is_explained_where_it_can_be(self):
+        for content, cause in [(PERF.encode("utf-16"), "UTF-16"), (b"PK\3\4", "save it as CSV"), ("time,address\n1,0x10\n", "need a column mem_op")]:
+            self.assertIn(cause, self.load(content, status=1).stderr)
+
     def test_a_run_holds_one_tools_files(self):
         self.assertIn("a run of its own", self.load(PERF, OWN / "visualizer.log.gz", status=1).stderr)
         (self.dir / "log").write_bytes((OWN / "visualizer.log.gz").read_bytes())

@@ -109,6 +109,19 @@ class Files(ImportCase):
         self.assertEqual(self.read(MEMCOUNT, "metadata.json")["facts"]["cpu_cache.L2"], "2048K")
         self.assertNotIn(b"s3cret", (self.dir / "run.mlens").read_bytes())
 
+    def test_a_summary_pasted_from_a_web_page(self):
+        self.assertEqual(self.read(SUMMARY.replace(" ", "\u00a0"))["totals"], self.read(SUMMARY)["totals"])
+
+    def test_pythons_nan_is_unknown(self):
+        run = self.read(json.dumps({**PATTERN, "benchmark_name": "NaN", "read_freq": float("nan"), "write_freq": float("-inf")}))
+        self.assertEqual(run["totals"]["memsys"].keys(), {"total_reads", "total_writes", "workingset_size"})
+
+    def test_a_spreadsheets_totals_and_remarks_are_no_launches(self):
+        run = self.read("Kernel,dram reads,Remarks\nk,5,fine\nsum,7,\nTotal,12,\n")
+        self.assertEqual([kernel["name"] for kernel in run["tables"]["kernel"]], ["k", "sum"])
+        self.assertEqual(run["totals"]["counters"], {"dram reads": 12})
+        self.assertIn("input:2: 'about 5'", self.load("Kernel,dram reads\nk,about 5\n", status=1).stderr)
+
     def test_two_runs_do_not_mix(self):
         (self.dir / "other.json").write_text(json.dumps(PATTERN))
         self.assertIn("patterns of two runs", self.load(json.dumps(PATTERN), "other.json", status=1).stderr)

@@ -101,6 +101,14 @@ class Ncu(ImportCase):
         done = self.load("ID;Process ID;Kernel Name;a__b.sum\n0;7;k;1.234\n", status=1)
         self.assertIn("input:2: '1.234' could be 1.234 or 1234", done.stderr)
 
+    def test_signs_that_contradict_each_other_are_refused(self):
+        head = "ID;Process ID;Kernel Name;" + ";".join(f"a__{n}.sum" for n in range(22))
+        self.assertIn("'6.400' could be", self.load(f"{head}\n0;7;k;{'1.5;' * 20}30,69;6.400\n", status=1).stderr)
+
+    def test_a_sum_over_only_some_launches_says_so(self):
+        self.assertIn("no number for dram__sectors_read.sum", self.load(RAW.replace("3,000", "n/a")).stderr)
+        self.assertTrue(self.read(RAW)["complete"])
+
     def test_a_cut_file_keeps_its_whole_launches(self):
         self.assertIn("cut short", self.load(RAW[: RAW.index("4.50") + 1]).stderr)
         self.assertEqual(self.exported()["totals"]["launches"], 1)

@@ -38,6 +38,14 @@ def in_locale(text, group, decimal):
 
 
 class Perf(ImportCase):
+    def test_a_damaged_line_among_intervals_is_named(self):
+        lines = "     1.000000001       1,000      cycles\n     2.000000001       2,0#0      cycles\n"
+        self.assertIn("line 2 of input, which is damaged", self.load(lines).stderr)
+
+    def test_quoted_intervals(self):
+        run = self.read('"     1.000000001","CPU0","1000","","cycles","1000000","100.00","",""\n')
+        self.assertEqual(run["series"]["counters.cycles"]["samples"], [[1000000001, 1000]])
+
     def test_every_form_and_locale_gives_the_same(self):
         texts = [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("1,000,000", "10,00,000")]
         texts += [in_locale(TEXT, *signs) for signs in ((".", ","), ("\u202f", ","), (" ", ","), ("'", "."), ("", "."))]

@@ -9,8 +9,6 @@
 #include "formats/gpgpusim/gpgpusim.h"
 #include "formats/gpgpusim/tags.h"
 
-#define COUNTER_RANGE 0x1p32
-
 enum { BANK_BITS = 20, MAX_INDEX = 1 << BANK_BITS, MAX_COMPONENTS = 1 << 14 };
 
 struct row {
@@ -207,8 +205,8 @@ static inline double run_on(const struct gpgpusim_columns *columns, const struct
     else if (G_UNLIKELY(step->starts_kernel && column->meaning.kind == GPGPUSIM_KERNEL_TOTAL))
         row->offset = column->is_instructions && !isnan(step->earlier_instructions) ? step->earlier_instructions
                                                                                     : row->offset + row->printed;
-    else if (G_UNLIKELY(printed < row->printed - COUNTER_RANGE / 2))
-        row->offset += COUNTER_RANGE;
+    else if (G_UNLIKELY(printed < row->printed - GPGPUSIM_COUNTER_RANGE / 2))
+        row->offset += GPGPUSIM_COUNTER_RANGE;
     row->printed = printed;
     return printed + row->offset;
 }

@@ -5,8 +5,6 @@
 #include "formats/gpgpusim/gpgpusim.h"
 #include "formats/gpgpusim/tags.h"
 
-#define COUNTER_RANGE 0x1p32
-
 /* Counts of single intervals do not rise so often without ever falling. */
 enum { RISES_THAT_PROVE_A_TOTAL = 12 };
 
@@ -93,7 +91,7 @@ static bool l2_counts_are_totals(const struct deriver *deriver, double *const *c
     for (int metric = 0; metric < L2_COUNT; metric++) {
         for (int64_t i = 1; i < deriver->count; i++) {
             double step = counts[metric][i] - counts[metric][i - 1];
-            if (step < 0 && step > -COUNTER_RANGE / 2)
+            if (step < 0 && step > -GPGPUSIM_COUNTER_RANGE / 2)
                 return false;
             rises += step > 0;
         }
@@ -105,7 +103,7 @@ static void undo_wraps(double *values, int64_t count)
 {
     for (int64_t i = 1; i < count; i++) {
         if (values[i] < values[i - 1])
-            values[i] += COUNTER_RANGE * ceil((values[i - 1] - values[i]) / COUNTER_RANGE);
+            values[i] += GPGPUSIM_COUNTER_RANGE * ceil((values[i - 1] - values[i]) / GPGPUSIM_COUNTER_RANGE);
     }
 }
 

@@ -6,8 +6,6 @@
 #include "formats/gpgpusim/gpgpusim.h"
 #include "formats/number.h"
 
-#define MAX_CYCLES 1e15
-
 enum { KERNEL_CYCLES, KERNEL_INSTRUCTIONS, TOTAL_CYCLES, TOTAL_INSTRUCTIONS, KEY_COUNT };
 
 static const char *const keys[KEY_COUNT] = {"gpu_sim_cycle", "gpu_sim_insn", "gpu_tot_sim_cycle", "gpu_tot_sim_insn"};
@@ -68,11 +66,24 @@ static void read_line(struct reader *reader, char *line)
         double *value = &reader->values[key];
         bool is_cycles = key == KERNEL_CYCLES || key == TOTAL_CYCLES;
         if ((text = value_of(line, keys[key])) && number_parse(text, '.', value) && *value >= 0 &&
-            (!is_cycles || *value <= MAX_CYCLES))
+            (!is_cycles || *value <= GPGPUSIM_MAX_CYCLES))
             reader->seen |= 1U << key;
     }
     if (reader->seen == (1U << KEY_COUNT) - 1)
         add_launch(reader);
+}
+
+/* Gives each kernel its number of launches, and the sums of their values. */
+static void sum_launches(struct run *run)
+{
+    sqlite3_stmt *sums =
+        run_statement(run, "SELECT parent, ?, count(*) FROM items WHERE kind = 'launch' GROUP BY parent UNION ALL "
+                           "SELECT i.parent, v.metric, total(v.value) FROM items i JOIN item_values v ON v.item = i.id "
+                           "WHERE i.kind = 'launch' GROUP BY i.parent, v.metric");
+    sqlite3_bind_int64(sums, 1, run_metric_id(run, "launches"));
+    while (run_step(run, sums))
+        run_set_numbers(run, sqlite3_column_int64(sums, 0),
+                        &(struct run_number){sqlite3_column_int64(sums, 1), sqlite3_column_double(sums, 2)}, 1);
 }
 
 static bool read_stdout(struct import *import, struct input *in, struct error *err)
@@ -82,7 +93,7 @@ static bool read_stdout(struct import *import, struct input *in, struct error *e
     for (char *line; (line = input_line(in, &length)) && input_line_was_ended(in);)
         read_line(&reader, line);
     g_free(reader.name);
-    import_sum_launches(import);
+    sum_launches(import->run);
     return true;
 }
 
@@ -103,7 +114,7 @@ GArray *gpgpusim_launches(struct run *run)
              "WHERE parent != 1 AND metric = (SELECT id FROM metrics WHERE name = 'instructions') ORDER BY id");
     struct gpgpusim_launch next = {0};
     while (run_step(run, query)) {
-        int64_t stop = CLAMP(sqlite3_column_int64(query, 1), 0, (int64_t)MAX_CYCLES);
+        int64_t stop = CLAMP(sqlite3_column_int64(query, 1), 0, (int64_t)GPGPUSIM_MAX_CYCLES);
         next.start_cycle = CLAMP(sqlite3_column_int64(query, 0), 0, stop);
         next.cycles = stop - next.start_cycle;
         g_array_append_val(launches, next);

@@ -15,8 +15,6 @@ enum {
     NO_CYCLE = -1,
 };
 
-#define MAX_CYCLE 1e15
-
 struct gpgpusim_log {
     struct input *in;
     GHashTable *tags; /* by lower-case name */
@@ -188,7 +186,7 @@ static bool add_line(struct gpgpusim_log *log, struct gpgpusim_tag *tag, const c
         double cycle = line->count == 1 ? sample->numbers[line->first] : NAN;
         if (sample->cycle != NO_CYCLE)
             return stop(log, "gives its sample a second cycle count");
-        if (!(cycle >= 0 && cycle <= MAX_CYCLE))
+        if (!(cycle >= 0 && cycle <= GPGPUSIM_MAX_CYCLES))
             return stop(log, "has no valid cycle count");
         sample->cycle = (int64_t)cycle;
     }

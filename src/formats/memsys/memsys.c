@@ -5,6 +5,9 @@
 
 #include "formats/number.h"
 
+/* Python writes these where JSON has no such number. A string is passed over. */
+#define PYTHONS_NUMBERS "\"(?:[^\"\\\\]++|\\\\.)*+\"?(*SKIP)(*FAIL)|NaN|-?Infinity"
+
 enum { WARP_THREADS = 32 };
 
 const char *const memsys_sizes[MEMSYS_SIZE_COUNT] = {"1", "2", "4", "8", "16", "32", "64", "other"};
@@ -79,6 +82,11 @@ json_t *memsys_load_json(struct input *in, struct error *err)
     const char *text = input_rest(in, &size, err);
     json_error_t failure;
     json_t *json = text ? json_loadb(text, size, 0, &failure) : NULL;
+    if (text && !json) {
+        g_autoptr(GRegex) not_json = g_regex_new(PYTHONS_NUMBERS, G_REGEX_RAW, 0, NULL);
+        g_autofree char *mended = g_regex_replace_literal(not_json, text, (gssize)size, 0, "null", 0, NULL);
+        json = mended && strlen(text) == size ? json_loads(mended, 0, &failure) : NULL;
+    }
     if (text && !json)
         error_format(err, "%s:%d: %s", input_path(in), failure.line, failure.text);
     return json;

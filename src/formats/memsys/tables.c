@@ -1,7 +1,10 @@
 /* MemSysExplorer's CSV tables: its benchmark scripts' results, and the memsys_stats.out that it makes from ncu. */
+#include <math.h>
 
 #include "formats/memsys/memsys.h"
 #include "formats/ncu/launches.h"
+
+#define TOTALS_TOLERANCE 1e-6
 
 static const char *const workload_columns[] = {"workload", "total_reads", "total_writes", NULL};
 
@@ -47,6 +50,7 @@ const struct importer memsys_workloads_importer = {
     .tool = "memsysexplorer-benchmarks",
     .summary = "the CSV of MemSysExplorer's benchmark scripts, a row for each workload",
     .role = IMPORT_SEVERAL,
+    .columns = workload_columns,
     .recognizes = recognizes_workloads,
     .read = read_workloads,
 };
@@ -61,39 +65,66 @@ static bool recognizes_launches(const char *head, size_t size)
     return csv_has_header(head, shipped_columns);
 }
 
-static bool read_launch(struct ncu_launches *launches, const struct csv_reader *csv, struct ncu_column **columns,
-                        struct error *err)
+struct launch_reader {
+    struct csv_reader csv;
+    struct ncu_launches *launches;
+    struct ncu_column **columns;
+    int kernel;
+    double sum; /* of every number so far */
+};
+
+/* A kernel may be called "sum" too, so a spreadsheet's row of totals also has to add up. */
+static bool is_row_of_totals(const struct launch_reader *reader, double sum)
 {
-    int kernel = csv_column(csv, "Kernel");
-    if (!ncu_launches_start(launches, &(struct ncu_launch){csv_field(csv, kernel), "", "", ""}, err))
-        return false;
-    for (int at = 0; at < (int)csv->header->len; at++) {
-        double value;
-        if (at != kernel && !csv_number(csv, at, &value, err))
+    const char *name = csv_field(&reader->csv, reader->kernel);
+    return fabs(sum - reader->sum) <= TOTALS_TOLERANCE * reader->sum &&
+           import_head_matches(name, "\\A((grand )?totals?|sum)?:?\\z");
+}
+
+static bool read_launch(struct launch_reader *reader, double *values, struct error *err)
+{
+    const struct csv_reader *csv = &reader->csv;
+    int count = (int)csv->header->len;
+    double sum = 0;
+    for (int at = 0; at < count; at++) {
+        values[at] = NAN;
+        bool is_count = reader->columns[at] && reader->columns[at]->adds_up; /* others may be the user's remarks */
+        if (at != reader->kernel &&
+            !(is_count ? csv_number(csv, at, &values[at], err) : csv_value(csv, at, &values[at], err) != CSV_AMBIGUOUS))
             return false;
-        if (at != kernel && ncu_launches_wants(launches, columns[at]))
-            ncu_launches_set(launches, columns[at], value);
+        sum += isnan(values[at]) ? 0 : values[at];
+    }
+    if (is_row_of_totals(reader, sum))
+        return true;
+    reader->sum += sum;
+    if (!ncu_launches_start(reader->launches, &(struct ncu_launch){csv_field(csv, reader->kernel), "", "", ""}, err))
+        return false;
+    for (int at = 0; at < count; at++) {
+        if (at != reader->kernel && ncu_launches_wants(reader->launches, reader->columns[at]))
+            ncu_launches_set(reader->launches, reader->columns[at], values[at]);
     }
     return true;
 }
 
 static bool read_launches(struct import *import, struct input *in, struct error *err)
 {
-    struct csv_reader csv = {0};
+    struct launch_reader reader = {.launches = ncu_launches_new(import)};
+    struct csv_reader *csv = &reader.csv;
     size_t size;
     const char *head = input_peek(in, &size);
-    bool ok = csv_reader_start(&csv, in, recognizes_launches(head, size) ? shipped_columns : launch_columns, err);
-    struct ncu_launches *launches = ncu_launches_new(import);
-    g_autofree struct ncu_column **columns = g_new0(struct ncu_column *, csv.header->len + 1);
-    for (guint at = 0; at < csv.header->len; at++) {
-        g_autofree char *label = g_ascii_strdown(csv.header->pdata[at], -1);
-        columns[at] = ncu_launches_column(launches, "", label, "");
+    bool ok = csv_reader_start(csv, in, recognizes_launches(head, size) ? shipped_columns : launch_columns, err);
+    reader.kernel = csv_column(csv, "Kernel");
+    g_autofree double *values = g_new(double, csv->header->len);
+    g_autofree struct ncu_column **columns = reader.columns = g_new(struct ncu_column *, csv->header->len);
+    for (guint at = 0; at < csv->header->len; at++) {
+        g_autofree char *label = g_ascii_strdown(csv->header->pdata[at], -1);
+        columns[at] = ncu_launches_column(reader.launches, "", label, "");
     }
-    while (ok && csv_next_row(&csv))
-        ok = read_launch(launches, &csv, columns, err);
-    ok = ncu_launches_finish(launches, ok, err);
-    import_note_cut_row(import, &csv);
-    csv_reader_clear(&csv);
+    while (ok && csv_next_row(csv))
+        ok = read_launch(&reader, values, err);
+    ok = ncu_launches_finish(reader.launches, ok, err);
+    import_note_cut_row(import, csv);
+    csv_reader_clear(csv);
     return ok;
 }
 
@@ -102,6 +133,7 @@ const struct importer memsys_ncu_importer = {
     .tool = NCU_TOOL,
     .summary = "the memsys_stats.out that MemSysExplorer makes from ncu",
     .role = IMPORT_ONE,
+    .columns = shipped_columns,
     .recognizes = recognizes_launches,
     .read = read_launches,
 };

@@ -263,8 +263,11 @@ static bool read_json(struct import *import, struct input *in, struct error *err
         double fields[FIELD_COUNT];
         for (int field = 0; field < FIELD_COUNT; field++)
             fields[field] = memsys_number(sample, field_names[field]);
-        json_int_t exact = json_integer_value(json_object_get(sample, field_names[TIME]));
-        ok = add_fields(&windows, fields, exact > 0 ? (uint64_t)exact : whole_time(fields[TIME])) ||
+        const json_t *time = json_object_get(sample, field_names[TIME]);
+        uint64_t exact = (uint64_t)MAX(json_integer_value(time), 0);
+        if (json_is_string(time))
+            number_parse_whole(json_string_value(time), '.', &exact);
+        ok = add_fields(&windows, fields, exact > 0 ? exact : whole_time(fields[TIME])) ||
              error_set(err, "%s: sample %zu needs its thread and its counts of reads and writes", input_path(in), i);
     }
     return store_windows(&windows, in, ok, err);
@@ -290,6 +293,7 @@ const struct importer memsys_windows_importer = {
     .tool = MEMSYS_TOOL,
     .summary = "MemSysExplorer's timeseries_*.pb, or the CSV or JSON made from it",
     .role = IMPORT_NEWEST,
+    .columns = field_names,
     .recognizes = recognizes,
     .read = read_windows,
 };

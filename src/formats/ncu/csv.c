@@ -209,6 +209,7 @@ const struct importer ncu_csv_importer = {
     .tool = NCU_TOOL,
     .summary = "Nsight Compute's --csv: the raw page, the details page or the summary",
     .role = IMPORT_ONE,
+    .columns = required,
     .recognizes = recognizes_csv,
     .read = read_csv,
 };

@@ -89,6 +89,20 @@ static void store_level_figure(const struct ncu_sums *sums, const struct ncu_col
     }
 }
 
+/* A sum over only some launches is too low. The first such counter stands for all. */
+static void note_partial_sums(const struct ncu_sums *sums, const struct ncu_columns *columns, struct run *run)
+{
+    for (guint i = 0; i < sums->cells->len; i++) {
+        const struct ncu_column *column = columns->all->pdata[i];
+        double counted = g_array_index(sums->cells, struct cell, i).weight;
+        if (column->adds_up && counted > 0 && counted < sums->launches) {
+            run_add_gap(run, sums->item, 0, "some launches have no number for %s, so its sums leave them out",
+                        column->name);
+            return;
+        }
+    }
+}
+
 static void store_sums(const struct ncu_sums *sums, const struct ncu_columns *columns, struct import *import)
 {
     import_set(import, sums->item, "launches", sums->launches);
@@ -109,6 +123,7 @@ void ncu_sums_store_all(GHashTable *kernels, const struct ncu_columns *columns, 
     g_hash_table_iter_init(&each, kernels);
     for (const struct ncu_sums *sums; g_hash_table_iter_next(&each, NULL, (void **)&sums);) {
         store_sums(sums, columns, import);
+        note_partial_sums(sums, columns, import->run);
         all->launches += sums->launches;
         all->time_ns += sums->time_ns;
         for (guint i = 0; i < sums->cells->len; i++) {
@@ -117,6 +132,8 @@ void ncu_sums_store_all(GHashTable *kernels, const struct ncu_columns *columns, 
         }
     }
     store_sums(all, columns, import);
+    if (run_complete(import->run))
+        note_partial_sums(all, columns, import->run);
     for (size_t i = 0; i < G_N_ELEMENTS(level_figures); i++)
         store_level_figure(all, columns, import, &level_figures[i]);
     ncu_sums_free(all);

@@ -7,7 +7,6 @@
 #include "formats/perf/block.h"
 
 #define HEADER "Performance counter stats for "
-#define NO_BREAK_SPACE "\u00a0" /* what a web page makes of spaces */
 #define STARTED "# started on "
 
 struct layout {
@@ -21,7 +20,7 @@ struct reader {
     struct layout layout;
     struct csv_fields scratch;
     GString *copy; /* of the line, which parsing changes */
-    GRegex *event_and_runtime;
+    GRegex *event_and_runtime, *time_and_count;
     uint64_t main_number;
     struct perf_block *block;
     bool is_in_block, has_start_lines;
@@ -122,8 +121,9 @@ static bool is_lost_count(const struct reader *reader, const char *line, bool is
 {
     const char *text = line + strspn(line, " \t");
     if (reader->layout.form == PERF_TEXT)
-        return reader->is_in_block && (g_ascii_isdigit(*text) || *text == '<') && !strstr(text, "(+") &&
-               !strstr(text, "(-");
+        return reader->is_in_block
+                   ? (g_ascii_isdigit(*text) || *text == '<') && !strstr(text, "(+") && !strstr(text, "(-")
+                   : g_regex_match(reader->time_and_count, text, 0, NULL);
     if (reader->layout.form == PERF_JSON)
         return *text == '{' && (!is_ended || strstr(text, "\"counter-value\""));
     if (!is_ended)
@@ -131,21 +131,8 @@ static bool is_lost_count(const struct reader *reader, const char *line, bool is
     return g_regex_match(reader->event_and_runtime, text, 0, NULL);
 }
 
-static void make_spaces_plain(char *line)
-{
-    const char *from = line;
-    while (*from) {
-        bool is_space = strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
-        *line++ = is_space ? ' ' : *from;
-        from += is_space ? strlen(NO_BREAK_SPACE) : 1;
-    }
-    *line = '\0';
-}
-
 static bool read_line(struct reader *reader, char *line, struct input *in, struct error *err)
 {
-    if (strstr(line, NO_BREAK_SPACE))
-        make_spaces_plain(line);
     const char *text = line + strspn(line, " \t\"");
     if (*text == '#' && g_ascii_strncasecmp(text, STARTED, strlen(STARTED)) == 0) {
         reader->has_start_lines = true;
@@ -185,11 +172,18 @@ static bool read_perf_stat(struct import *import, struct input *in, struct error
     g_autoptr(GString) copy = g_string_new(NULL);
     g_autoptr(GRegex) event_and_runtime = g_regex_new("[,;\t|][a-z][^,;\t|]*[,;\t|]([^,;\t|]*[,;\t|])?[0-9]{5,}[,;\t|]",
                                                       G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
-    struct reader reader = {.import = import, .copy = copy, .event_and_runtime = event_and_runtime, .main_number = 1};
+    g_autoptr(GRegex) time_and_count =
+        g_regex_new("^[0-9]+[.,][0-9]{9}\\h+(CPU[0-9]+\\h+)?[0-9<]", G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    struct reader reader = {.import = import,
+                            .copy = copy,
+                            .event_and_runtime = event_and_runtime,
+                            .time_and_count = time_and_count,
+                            .main_number = 1};
     if (!options_number(import->options, "block", 1, G_MAXINT32, &reader.main_number, err))
         return false;
     size_t length;
-    if (!find_layout(input_peek(in, &length), &reader.layout))
+    g_autofree char *head = import_head(in, &length);
+    if (!find_layout(head, &reader.layout))
         reader.layout = (struct layout){PERF_TEXT, .has_headers = true};
     reader.block = perf_block_new(import, 1, reader.main_number == 1);
     bool ok = true;

@@ -1,6 +1,7 @@
 /* Sniper's sim.cfg, as the facts "config.SECTION/KEY". */
 #include <string.h>
 
+#include "base/folder.h"
 #include "formats/sniper/statistics.h"
 #include "sim/settings.h"
 
@@ -11,7 +12,7 @@ static bool recognizes(const char *head, size_t size)
 
 static bool read_config(struct import *import, struct input *in, struct error *err)
 {
-    g_autofree char *path = g_canonicalize_filename(input_path(in), NULL);
+    g_autofree char *path = folder_absolute(input_path(in));
     struct sim_settings *settings = sim_settings_load(path, err);
     if (!settings)
         return false;

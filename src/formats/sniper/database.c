@@ -1,6 +1,7 @@
 /* Sniper's sim.stats.sqlite3: running totals at named snapshots, in which a missing row means zero. */
 #include <string.h>
 
+#include "base/folder.h"
 #include "formats/sniper/statistics.h"
 
 #define SNAPSHOT(name) "(SELECT max(prefixid) FROM prefixes WHERE prefixname = '" name "')"
@@ -67,7 +68,7 @@ static bool read_tables(struct import *import, sqlite3 *db, const char *path, st
 
 static bool read_database(struct import *import, struct input *in, struct error *err)
 {
-    g_autofree char *absolute = g_canonicalize_filename(input_path(in), NULL);
+    g_autofree char *absolute = folder_absolute(input_path(in));
     sqlite3 *db = NULL;
     bool ok = sqlite3_open_v2(absolute, &db, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK ||
               error_set(err, "%s: %s", input_path(in), sqlite3_errmsg(db));

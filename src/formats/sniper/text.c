@@ -144,6 +144,7 @@ const struct importer sniper_list_importer = {
     .tool = SNIPER_TOOL,
     .summary = "the memsys_stats.out that MemSysExplorer makes from Sniper",
     .role = IMPORT_ONE,
+    .columns = list_columns,
     .recognizes = recognizes_list,
     .read = read_list,
 };

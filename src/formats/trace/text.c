@@ -10,7 +10,9 @@
 
 #define ADDRESS_NAMES "address|addr"
 #define OPERATION_NAMES "mem_op|operation|op|kind|access|type|rw"
-#define BARE_ROW "^\\h*[0-9.]+[,;\\h]+(0x)?[0-9a-f]+[,;\\h]+(r|w|read|write|load|store)([,;\\h]+[0-9]+)?\\h*$"
+#define GAP "[,;\"\\h]"
+#define AFTER_TIME GAP "+(0x)?[0-9a-f]+" GAP "+(r|w|read|write|load|store)(" GAP "+[0-9.]+)?" GAP "*$"
+#define BARE_ROW "^" GAP "*[0-9][0-9.e+]*" AFTER_TIME
 
 enum field { ADDRESS, OPERATION, SIZE, THREAD, FIELD_COUNT };
 
@@ -103,7 +105,7 @@ static bool read_table(struct import *import, struct reader *reader, struct inpu
 
 static inline bool is_separator(char c)
 {
-    return c == ',' || c == ' ' || c == '\t' || c == ';';
+    return c == ',' || c == ' ' || c == '\t' || c == ';' || c == '"';
 }
 
 static char *take_field(char **rest)
@@ -124,9 +126,9 @@ static bool read_bare_rows(struct import *import, const struct reader *reader, s
     bool has_begun = false;
     size_t length;
     for (char *line; (line = input_line(in, &length));) {
-        has_begun = has_begun || import_head_matches(line, BARE_ROW);
+        has_begun = has_begun || import_head_matches(line, AFTER_TIME);
         const char *time = take_field(&line);
-        if (!has_begun || *time == '\0' || *time == '#')
+        if (!has_begun || *time == '\0' || *time == '#' || *time == '`')
             continue;
         const char *fields[FIELD_COUNT] = {[THREAD] = ""};
         for (int i = ADDRESS; i <= SIZE; i++)
@@ -160,6 +162,7 @@ const struct importer trace_text_importer = {
     .summary = "an address trace as CSV, with the columns address and op, and perhaps size and thread_id",
     .role = IMPORT_ONE,
     .options = trace_options,
+    .columns = required,
     .recognizes = recognizes,
     .read = read_text,
 };
