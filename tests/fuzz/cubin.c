@@ -1,6 +1,8 @@
 /* The cubin reader and rewriter run inside the profiled program, so whatever they are given they must answer. */
 #include "fuzz.h"
 #include "gpu/interpret/listing.h"
+#include "gpu/sass/excerpt.h"
+#include "gpu/sass/pointers.h"
 #include "gpu/sass/rewrite.h"
 
 enum { FEW_REGISTERS = 8, ALL_REGISTERS = 255 };
@@ -48,14 +50,22 @@ static void rewrite(const uint8_t *image, size_t size, const char *kernel)
     struct cubin cubin;
     if (!cubin_open(&cubin, image, size))
         return;
-    struct rewrite_request request = {.cubin = &cubin, .kernel = kernel, .spaces = ALL_SPACES, .locate = locate};
+    struct vector pointers = {0}, callees = {0}, excerpt = {0};
+    pointers_list(&cubin, &pointers);
+    VECTOR_EACH (struct function_pointer, pointer, &pointers)
+        VECTOR_PUSH(&callees, struct function_address, pointer->function, pointer->offset + 1);
+    struct rewrite_request request = {&cubin, kernel, ALL_SPACES, .original = {locate, NULL, &callees}};
     request.register_limit = choose(2) ? FEW_REGISTERS : ALL_REGISTERS;
     request.traces = choose(2);
     struct rewritten result;
     rewrite_may_signal(&cubin, kernel);
     if (!rewrite_kernel(&request, &result) && !result.refusal)
         g_error("a refusal has no reason");
+    excerpt_write(&cubin, &result.functions, &excerpt);
     rewritten_free(&result);
+    vector_free(&pointers);
+    vector_free(&callees);
+    vector_free(&excerpt);
     cubin_close(&cubin);
 }
 

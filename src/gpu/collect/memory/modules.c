@@ -57,7 +57,7 @@ static struct module *add(CUcontext context, const CUpti_ModuleResourceData *loa
         free(image);
         return NULL;
     }
-    module->id = loaded->moduleId;
+    module->id = loaded->moduleId; /* NOLINT(clang-analyzer-unix.Malloc): the cubin keeps the image */
     module->context = context;
     pthread_mutex_lock(&lock);
     module->next = modules;
