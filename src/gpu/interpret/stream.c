@@ -1,5 +1,7 @@
 #include "gpu/interpret/stream.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 
 enum { VERSIONS_PER_MAJOR = 1000, VERSIONS_PER_MINOR = 10 };
@@ -49,29 +51,40 @@ int64_t gpu_stream_time(const struct gpu_stream *stream, uint64_t time_ns)
     return MAX((int64_t)(time_ns - (uint64_t)stream->origin_ns), 0);
 }
 
-int64_t gpu_stream_track(struct gpu_stream *stream, const char *format, ...)
+int64_t gpu_stream_track(struct gpu_stream *stream, const char *axis, uint32_t device, uint64_t queue)
 {
-    va_list args;
-    va_start(args, format);
-    g_autofree char *place = g_strdup_vprintf(format, args);
-    va_end(args);
-    int64_t track = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(stream->tracks, place));
-    if (!track) {
-        g_autofree char *name =
-            stream->several_processes ? g_strdup_printf("process %u %s", stream->pid, place) : g_strdup(place);
-        track = run_add_track(stream->run, name, "ns");
-        g_hash_table_insert(stream->tracks, g_steal_pointer(&place), GSIZE_TO_POINTER(track));
-    }
+    void *key = GSIZE_TO_POINTER(queue * GPU_MAX_DEVICES + device);
+    int64_t track = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(stream->tracks, key));
+    if (track)
+        return track;
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (stream->several_processes)
+        g_string_printf(name, "process %u ", stream->pid);
+    if (queue == GPU_HOST_ALLOCATIONS)
+        g_string_append(name, "host allocations");
+    else if (queue >= GPU_ALLOCATIONS)
+        g_string_append_printf(name, "GPU %u%s", device, queue == GPU_ALLOCATIONS ? " allocations" : "");
+    else
+        g_string_append_printf(name, "GPU %u stream %" PRIu64, device, queue);
+    track = run_add_track(stream->run, name->str, axis);
+    g_hash_table_insert(stream->tracks, key, GSIZE_TO_POINTER(track));
     return track;
+}
+
+static void set_extent(struct run *run, item_id launch, const char *metric, const uint32_t extent[3])
+{
+    char text[sizeof "4294967295x4294967295x4294967295"], *at = text;
+    for (int i = 0; i < 3; i++) {
+        at = text_put_number(at, extent[i], 10);
+        *at++ = i < 2 ? 'x' : '\0';
+    }
+    run_set_text(run, launch, metric, text);
 }
 
 void gpu_set_shape(struct run *run, item_id launch, const struct gpu_shape *shape)
 {
-    char text[sizeof "4294967295x4294967295x4294967295"];
-    g_snprintf(text, sizeof text, "%ux%ux%u", shape->grid[0], shape->grid[1], shape->grid[2]);
-    run_set_text(run, launch, "grid", text);
-    g_snprintf(text, sizeof text, "%ux%ux%u", shape->block[0], shape->block[1], shape->block[2]);
-    run_set_text(run, launch, "block", text);
+    set_extent(run, launch, "grid", shape->grid);
+    set_extent(run, launch, "block", shape->block);
 }
 
 item_id gpu_stream_add_launch(struct gpu_stream *stream, item_id kernel, const struct gpu_launch_record *launch)
@@ -79,7 +92,7 @@ item_id gpu_stream_add_launch(struct gpu_stream *stream, item_id kernel, const s
     struct run *run = stream->run;
     item_id item = run_add_item(run, "launch", kernel, NULL);
     int64_t start = gpu_stream_time(stream, launch->start_ns);
-    run_set_span(run, item, gpu_stream_track(stream, "GPU %u", launch->device), start,
+    run_set_span(run, item, gpu_stream_track(stream, "ns", launch->device, GPU_ANY_QUEUE), start,
                  MAX(start, gpu_stream_time(stream, launch->end_ns)));
     run_set_int(run, item, "launch_index", (int64_t)launch->index);
     run_set_int(run, item, "tid", launch->origin.thread);
@@ -181,7 +194,7 @@ static void read_stream(struct gpu_stream stream, struct records_reader *reader,
 {
     g_autoptr(GHashTable) kernels = stream.kernels_by_id = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) devices = stream.devices = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) tracks = stream.tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) tracks = stream.tracks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) unmeasured = stream.unmeasured = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     stream.reader = reader;
     stream.pid = records_reader_pid(reader);

@@ -8,6 +8,8 @@
 #include "record/profiler.h"
 #include "record/records_reader.h"
 
+enum { GPU_MAX_DEVICES = 256 };
+
 /* All kernels of one name, over every process. */
 struct gpu_kernel {
     char *symbol;
@@ -51,8 +53,11 @@ item_id gpu_kernel_item(struct run *run, struct gpu_kernel *kernel);
 /* A record's time on the run's "ns" axis. */
 int64_t gpu_stream_time(const struct gpu_stream *stream, uint64_t time_ns);
 
-/* The "ns" track of a place on the GPU, such as "GPU 0 stream 7", made on first use. */
-int64_t gpu_stream_track(struct gpu_stream *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The track of one of a device's CUDA streams, by its number, or of one of these. */
+#define GPU_ANY_QUEUE UINT64_MAX
+#define GPU_ALLOCATIONS (UINT64_MAX - 1)
+#define GPU_HOST_ALLOCATIONS (UINT64_MAX - 2) /* with device 0 */
+int64_t gpu_stream_track(struct gpu_stream *stream, const char *axis, uint32_t device, uint64_t queue);
 
 /* Adds an item of kind "launch", on the track of its GPU's serialised launches. */
 item_id gpu_stream_add_launch(struct gpu_stream *stream, item_id kernel, const struct gpu_launch_record *launch);

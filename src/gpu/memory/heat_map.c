@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gpu/collect/memory/ledger_layout.h"
 #include "run/series.h"
@@ -28,12 +29,23 @@ struct heat_map {
     GHashTable *rows; /* by place >> shift; once the series has it, its number plus one */
 };
 
+/* Unlike tmpfile, this follows TMPDIR: on a cluster, /tmp is often small. */
+static FILE *open_temporary(void)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "memlens-heat-XXXXXX", NULL);
+    int fd = g_mkstemp(path);
+    if (fd < 0)
+        return NULL;
+    unlink(path);
+    return fdopen(fd, "w+");
+}
+
 struct heat_map *heat_map_new(void)
 {
     struct heat_map map = {
         .waiting = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .pids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-        .samples = tmpfile(),
+        .samples = open_temporary(),
         .rows = g_hash_table_new(NULL, NULL),
     };
     map.failure = map.samples ? 0 : errno;

@@ -32,7 +32,7 @@ struct reading {
     GHashTable *skipped; /* "item reason" -> struct skipped */
 
     /* Of the current stream. */
-    GHashTable *cubins, *loaded, *tracks;
+    GHashTable *cubins, *loaded;
 };
 
 struct skipped {
@@ -87,7 +87,7 @@ static struct code *new_code(struct memory *memory, const struct record *record,
          at += strlen(name) + 1)
         g_ptr_array_add(code->listings, image ? listings_add(memory->listings, image->bytes, image->size, name) : NULL);
     for (size_t i = 0; i < code->slot_count; i++)
-        if (!traffic_slot_is_valid(&code->slots[i]) || code->slots[i].function >= code->listings->len)
+        if (!slot_is_valid(&code->slots[i]) || code->slots[i].function >= code->listings->len)
             return NULL;
     return code;
 }
@@ -118,7 +118,7 @@ static bool read_slot(struct reading *reading, const struct record *record)
     const struct loaded_code *loaded = head ? g_hash_table_lookup(reading->loaded, GUINT_TO_POINTER(head->code)) : NULL;
     struct probe_slot *slot =
         loaded && head->index < loaded->code->slot_count ? &loaded->code->slots[head->index] : NULL;
-    if (!slot || !traffic_slot_is_valid(&head->slot) || head->slot.function != slot->function ||
+    if (!slot || !slot_is_valid(&head->slot) || head->slot.function != slot->function ||
         head->slot.offset != slot->offset)
         return false;
     *slot = head->slot;
@@ -161,19 +161,6 @@ static bool read_skipped(struct reading *reading, struct gpu_stream *stream, con
     return true;
 }
 
-static int64_t track_of(struct reading *reading, const struct gpu_stream *stream,
-                        const struct memory_launch_record *launch)
-{
-    g_autofree char *process = stream->several_processes ? g_strdup_printf("process %u ", stream->pid) : g_strdup("");
-    g_autofree char *name = g_strdup_printf("%sGPU %u stream %" PRIu64, process, launch->launch.device, launch->stream);
-    void *track = g_hash_table_lookup(reading->tracks, name);
-    if (!track) {
-        track = GSIZE_TO_POINTER(run_add_track(stream->run, name, "launches"));
-        g_hash_table_insert(reading->tracks, g_steal_pointer(&name), track);
-    }
-    return (int64_t)GPOINTER_TO_SIZE(track);
-}
-
 static void store_losses(struct run *run, item_id item, uint32_t losses)
 {
     if (losses & LOST_PAGES)
@@ -194,7 +181,8 @@ static void store_launch(struct reading *reading, struct gpu_stream *stream, con
     struct run *run = stream->run;
     unsigned spaces = reading->memory.spaces;
     item_id item = run_add_item(run, "launch", gpu_kernel_item(run, loaded->code->kernel), NULL);
-    run_set_span(run, item, track_of(reading, stream, launch), reading->launch_count, reading->launch_count + 1);
+    int64_t track = gpu_stream_track(stream, "launches", launch->launch.device, launch->stream);
+    run_set_span(run, item, track, reading->launch_count, reading->launch_count + 1);
     reading->launch_count++;
     run_set_int(run, item, "launch_index", (int64_t)launch->launch.index);
     gpu_set_shape(run, item, &launch->launch.shape);
@@ -246,6 +234,7 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
     for (size_t i = SLOT_STARTED + 1; i < code->slot_count; i++)
         traffic_add_slot(&traffic, code->slots, code->slot_count, i, loaded->last_counters);
 
+    uint64_t shape = fingerprint(&launch->launch.shape);
     const uint64_t *new_sectors = (const uint64_t *)(launch + 1);
     g_autoptr(GPtrArray) totals = totals_of(reading, stream, code->kernel, launch->launch.origin.path);
     for (guint i = 0; i < totals->len; i++) {
@@ -253,7 +242,7 @@ static void add_launch(struct reading *reading, struct gpu_stream *stream, const
         uint64_t added = i < launch->set_count ? new_sectors[i] : SET_OVERFLOWED;
         traffic_add(&total->traffic, &traffic);
         total->launches++;
-        total->shapes += fingerprint(&launch->launch.shape);
+        total->shapes += shape;
         total->sectors += added & ~SET_OVERFLOWED;
         total->sectors_missing |= (added & SET_OVERFLOWED) != 0;
     }
@@ -359,7 +348,6 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
     g_autoptr(GHashTable) skipped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_skipped);
     g_autoptr(GHashTable) cubins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) loaded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GHashTable) tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct reading reading = {
         .memory = {run, spaces, totals, totals_order, codes, listings_new(), uncounted},
         .series = launch_series_new(run, spaces),
@@ -369,7 +357,6 @@ bool gpu_memory_interpret(const struct recording *recording, struct run *run, st
         .skipped = skipped,
         .cubins = cubins,
         .loaded = loaded,
-        .tracks = tracks,
     };
     memory_total(&reading.memory, RUN_TOTALS);
     bool ok =

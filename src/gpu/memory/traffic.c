@@ -2,9 +2,7 @@
 
 #include <glib.h>
 
-enum { BANK_BYTES = 4, COPY_SIZE_CLASS = SIZE_CLASSES - 1, WIDEST_BYTES = 16 };
-
-const char *const space_names[SPACE_COUNT] = {"global", "shared", "local"};
+enum { BANK_BYTES = 4, COPY_SIZE_CLASS = SIZE_CLASSES - 1 };
 
 #define SIZE_NAMES(prefix) prefix "1", prefix "2", prefix "4", prefix "8", prefix "16", prefix "bulk"
 #define FIELD_NAMES(group, cost)                                                                          \
@@ -20,12 +18,6 @@ static const char *const names[SPACE_COUNT][TRAFFIC_FIELDS] = {
     FIELD_NAMES("shared.", "passes"),
     FIELD_NAMES("local.", "sectors"),
 };
-
-bool traffic_slot_is_valid(const struct probe_slot *slot)
-{
-    return slot->space < SPACE_COUNT && slot->bytes <= WIDEST_BYTES && !(slot->bytes & (slot->bytes - 1)) &&
-           slot->lanes <= WARP_LANES && slot->direction <= ACCESS_ATOMIC;
-}
 
 static uint64_t ideal_passes(const struct probe_slot *slot, uint64_t requests)
 {

@@ -1,6 +1,7 @@
 /* From a slot's raw counters to the catalogue's metrics. */
 #pragma once
 
+#include "gpu/interpret/slots.h"
 #include "gpu/memory_records.h"
 #include "run/run.h"
 
@@ -27,8 +28,6 @@ struct traffic {
     unsigned spaces; /* a mask of those that an instruction could reach */
 };
 
-bool traffic_slot_is_valid(const struct probe_slot *slot);
-
 /* Adds one of `count` slots, whose counters are [counter][slot]. */
 void traffic_add_slot(struct traffic *traffic, const struct probe_slot *slots, size_t count, size_t index,
                       const uint64_t *counters);
@@ -39,5 +38,3 @@ void traffic_store(const struct traffic *traffic, unsigned spaces, struct run *r
 
 /* Stores global memory's under plain names, as the totals have them. */
 void traffic_store_plain(const struct traffic *traffic, struct run *run, item_id item);
-
-extern const char *const space_names[SPACE_COUNT];

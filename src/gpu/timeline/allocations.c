@@ -26,8 +26,8 @@ static void end_allocation(struct allocations *allocations, struct gpu_stream *s
     struct run *run = stream->run;
     item_id item = run_add_item(run, "object", RUN_TOTALS, kind_names[memory->kind]);
     int64_t start = gpu_stream_time(stream, memory->time_ns);
-    int64_t track = memory->kind == GPU_MEMORY_PINNED ? gpu_stream_track(stream, "host allocations")
-                                                      : gpu_stream_track(stream, "GPU %u allocations", memory->device);
+    int64_t track = memory->kind == GPU_MEMORY_PINNED ? gpu_stream_track(stream, "ns", 0, GPU_HOST_ALLOCATIONS)
+                                                      : gpu_stream_track(stream, "ns", memory->device, GPU_ALLOCATIONS);
     run_set_span(run, item, track, start, MAX(start, end));
     run_set_int(run, item, "address", (int64_t)memory->address);
     run_set_int(run, item, "allocation_bytes", (int64_t)memory->bytes);

@@ -31,7 +31,7 @@ item_id timeline_add_work(struct timeline *timeline, struct gpu_stream *stream, 
         *owner = timeline->transfers[work->kind];
         item = run_add_item(run, work->kind == GPU_WORK_MEMSET ? "memset" : "copy", *owner, NULL);
     }
-    run_set_span(run, item, gpu_stream_track(stream, "GPU %u stream %u", work->device, work->stream),
+    run_set_span(run, item, gpu_stream_track(stream, "ns", work->device, work->stream),
                  gpu_stream_time(stream, work->start_ns), gpu_stream_time(stream, work->end_ns));
     if (work->origin.thread)
         run_set_int(run, item, "tid", work->origin.thread);

@@ -1,8 +1,6 @@
 #include "gpu/timeline/allocations.h"
 #include "gpu/timeline/timeline.h"
 
-enum { MAX_DEVICES = 256 };
-
 static const struct column_alias aliases[] = {
     {TIMELINE_DRAM_READ, "dram_read_bytes"},
     {TIMELINE_DRAM_WRITE, "dram_write_bytes"},
@@ -18,7 +16,7 @@ struct reading {
     sqlite3 *scratch;
     sqlite3_stmt *insert, *sorted;
     struct run *run;
-    bool used_devices[MAX_DEVICES];
+    bool used_devices[GPU_MAX_DEVICES];
     int64_t last_ns;
 };
 
@@ -35,7 +33,7 @@ static int step(const struct reading *reading, sqlite3_stmt *statement)
 
 static bool read_work(struct reading *reading, struct gpu_stream *stream, const struct gpu_work_record *work)
 {
-    if (!work || work->kind >= GPU_WORK_KIND_COUNT || work->device >= MAX_DEVICES ||
+    if (!work || work->kind >= GPU_WORK_KIND_COUNT || work->device >= GPU_MAX_DEVICES ||
         (work->kind == GPU_WORK_KERNEL && !gpu_stream_kernel(stream, work->kernel)) ||
         gpu_stream_time(stream, work->end_ns) < gpu_stream_time(stream, work->start_ns))
         return false;
@@ -61,7 +59,7 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
     case GPU_RECORD_METRIC:
         return columns_define(&reading->timeline.columns, stream->run, record, aliases);
     case GPU_RECORD_SAMPLE:
-        if (!sample || sample->device >= MAX_DEVICES)
+        if (!sample || sample->device >= GPU_MAX_DEVICES)
             return false;
         reading->used_devices[sample->device] = true;
         reading->last_ns = MAX(reading->last_ns, gpu_stream_time(stream, sample->end_ns));
@@ -83,7 +81,7 @@ static bool next_work(void *context, struct gpu_work_record *work)
 static void end_stream(struct gpu_stream *stream, void *context)
 {
     struct reading *reading = context;
-    for (uint32_t device = 0; device < MAX_DEVICES; device++) {
+    for (uint32_t device = 0; device < GPU_MAX_DEVICES; device++) {
         sqlite3_bind_int64(reading->sorted, 1, device);
         if (reading->used_devices[device])
             timeline_sweep(&reading->timeline, stream, device, next_work, reading);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gpu/memory/traffic.h"
+#include "gpu/interpret/slots.h"
 #include "gpu/trace/reader.h"
 
 enum { FLUSH_BYTES = 1 << 16, DECIMAL = 10, HEXADECIMAL = 16 };

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "gpu/memory/traffic.h"
+#include "gpu/interpret/slots.h"
 #include "gpu/trace/codec.h"
 #include "gpu/trace/file.h"
 #include "gpu/trace/pieces.h"
@@ -70,7 +70,7 @@ static bool index_code(struct gpu_trace *trace, const struct record *record)
         return false;
     struct code code = {(const struct probe_slot *)(head + 1), head->slot_count, kernel};
     for (uint32_t i = 0; i < code.slot_count; i++)
-        if (!traffic_slot_is_valid(&code.slots[i]))
+        if (!slot_is_valid(&code.slots[i]))
             return false;
     g_array_append_val(trace->codes, code);
     return true;

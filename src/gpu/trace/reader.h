@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "gpu/sass/slot.h"
 
-enum { GPU_TRACE_MAX_SMS = 256, GPU_TRACE_MAX_WARPS = 64, GPU_TRACE_SECTOR_SHIFT = 5 };
+enum { GPU_TRACE_MAX_SMS = 256, GPU_TRACE_MAX_WARPS = 64 };
 
 struct gpu_trace_launch {
     size_t number;  /* in the file, from 0 */
