@@ -80,10 +80,3 @@ void export_write_values(FILE *out, const double *values, const uint32_t *order,
     }
     fwrite(text, 1, (size_t)(at - text), out);
 }
-
-void export_write_json(FILE *out, json_t *owned)
-{
-    if (json_dumpf(owned, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) != 0)
-        fputs("null", out);
-    json_decref(owned);
-}

@@ -24,6 +24,3 @@ char *export_series_name(struct run *run, const struct series *series);
 
 /* Writes the values in this order, each after a comma; `unknown` stands for NAN. */
 void export_write_values(FILE *out, const double *values, const uint32_t *order, uint32_t count, const char *unknown);
-
-/* Writes a JSON value and drops the reference to it. */
-void export_write_json(FILE *out, json_t *owned);

@@ -2,20 +2,17 @@
 #include <inttypes.h>
 
 #include "export/export.h"
+#include "report/json_rows.h"
 
 static bool write_table(FILE *out, struct run *run, const char *kind, const struct report_request *request,
                         struct error *err)
 {
     struct table *table = table_open(run, kind);
     g_autofree int *columns = report_columns(table, request, err);
-    export_write_json(out, json_string(kind));
-    fputs(": [", out);
-    const char *separator = "\n  ";
-    for (const struct value *row; columns && (row = table_next(table)); separator = ",\n  ") {
-        fputs(separator, out);
-        export_write_json(out, report_json_row(table, row, columns));
-    }
-    fputc(']', out);
+    report_write_json(out, json_string(kind));
+    fputs(": ", out);
+    if (columns)
+        json_rows_write(out, table, columns);
     table_close(table);
     return columns;
 }

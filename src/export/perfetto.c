@@ -36,7 +36,7 @@ static void write_name(struct trace *trace, const char *what, int64_t process, i
 {
     g_autofree char *valid = g_utf8_make_valid(name ? name : "", -1);
     fputs(",\n", trace->out);
-    export_write_json(trace->out, json_pack("{ss ss sI sI s{ss}}", "ph", "M", "name", what, "pid", (json_int_t)process,
+    report_write_json(trace->out, json_pack("{ss ss sI sI s{ss}}", "ph", "M", "name", what, "pid", (json_int_t)process,
                                             "tid", (json_int_t)thread, "args", "name", valid));
 }
 
@@ -131,11 +131,11 @@ static void write_spans(struct trace *trace)
         write_time(trace->out, "ts", (uint64_t)start - (uint64_t)trace->origin);
         write_time(trace->out, "dur", (uint64_t)stop - (uint64_t)start);
         fputs(",\"name\":", trace->out);
-        export_write_json(trace->out, json_string((const char *)sqlite3_column_text(query, 5)));
+        report_write_json(trace->out, json_string((const char *)sqlite3_column_text(query, 5)));
         fputs(",\"cat\":", trace->out);
-        export_write_json(trace->out, json_string((const char *)sqlite3_column_text(query, 6)));
+        report_write_json(trace->out, json_string((const char *)sqlite3_column_text(query, 6)));
         fputs(",\"args\":", trace->out);
-        export_write_json(trace->out, values_of(trace->run, item));
+        report_write_json(trace->out, values_of(trace->run, item));
         fputc('}', trace->out);
     }
 }

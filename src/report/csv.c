@@ -6,7 +6,11 @@
 
 void report_csv_value(FILE *out, struct value value)
 {
-    if (value.type == VALUE_INT)
+    char digits[REPORT_MAX_DIGITS];
+    size_t length = report_whole_digits(value, digits);
+    if (length)
+        fwrite_unlocked(digits, 1, length, out);
+    else if (value.type == VALUE_INT)
         fprintf(out, "%" PRId64, value.integer);
     else if (value.type == VALUE_REAL)
         fprintf(out, "%.15g", value.real);
@@ -35,7 +39,7 @@ bool report_csv(FILE *out, struct run *run, const struct report_request *request
     for (const struct value *row; columns && (row = table_next(table));) {
         for (const int *column = columns; *column >= 0; column++) {
             report_csv_value(out, row[*column]);
-            fputc(column[1] < 0 ? '\n' : ',', out);
+            fputc_unlocked(column[1] < 0 ? '\n' : ',', out);
         }
     }
     table_close(table);

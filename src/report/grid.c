@@ -79,7 +79,7 @@ void grid_set(struct grid *grid, const char *column, struct value value, const s
 void grid_set_number(struct grid *grid, const char *column, double number, const struct metric *metric)
 {
     struct value value = {VALUE_UNKNOWN};
-    if (fabs(number) < 0x1p63 && number == trunc(number))
+    if (run_is_whole(number))
         value = (struct value){VALUE_INT, .integer = (int64_t)number};
     else if (isfinite(number))
         value = (struct value){VALUE_REAL, .real = number};

@@ -2,9 +2,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "report/report.h"
-
-#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+#include "report/json_rows.h"
 
 json_t *report_json_value(struct value value, const char *metric)
 {
@@ -15,49 +13,24 @@ json_t *report_json_value(struct value value, const char *metric)
     return strcmp(metric, "complete") == 0 ? json_boolean(value.integer) : json_integer(value.integer);
 }
 
-static void set_nested(json_t *object, const char *name, json_t *value)
+void report_write_json(FILE *out, json_t *owned)
 {
-    enum { MAX_DEPTH = 8 };
-    int depth = g_str_has_prefix(name, METRIC_COUNTER_PREFIX) ? 1 : MAX_DEPTH;
-    for (const char *dot; depth-- > 0 && (dot = strchr(name, '.')); name = dot + 1) {
-        json_t *inner = json_object_getn(object, name, dot - name);
-        if (inner && !json_is_object(inner))
-            break;
-        if (!inner)
-            json_object_setn_new(object, name, dot - name, inner = json_object());
-        object = inner;
-    }
-    json_object_set_new(object, name, value);
-}
-
-json_t *report_json_row(const struct table *table, const struct value *row, const int *columns)
-{
-    json_t *object = json_object();
-    for (; *columns >= 0; columns++) {
-        const struct metric *metric = table_column(table, *columns);
-        if (row[*columns].type != VALUE_UNKNOWN)
-            set_nested(object, metric->name, report_json_value(row[*columns], metric->name));
-    }
-    return object;
-}
-
-static void dump(FILE *out, json_t *owned)
-{
-    json_dumpf(owned, out, DUMP_FLAGS);
+    if (json_dumpf(owned, out, REPORT_JSON_FLAGS) != 0)
+        fputs("null", out);
     json_decref(owned);
 }
 
 static void write_key(FILE *out, const char *key)
 {
     fputs(",\n ", out);
-    dump(out, json_string(key));
+    report_write_json(out, json_string(key));
     fputs(": ", out);
 }
 
 static void write_member(FILE *out, const char *key, json_t *owned)
 {
     write_key(out, key);
-    dump(out, owned);
+    report_write_json(out, owned);
 }
 
 static void write_totals(FILE *out, struct run *run)
@@ -66,7 +39,7 @@ static void write_totals(FILE *out, struct run *run)
     struct table *table = table_open(run, "run");
     g_autofree int *columns = report_columns(table, &(struct report_request){0}, &unused);
     const struct value *row = table_next(table);
-    json_t *totals = row ? report_json_row(table, row, columns) : json_object();
+    json_t *totals = row ? json_rows_object(table, row, columns) : json_object();
     table_close(table);
 
     json_t *counters = json_incref(json_object_get(totals, "counters"));
@@ -82,13 +55,7 @@ static void write_rows(FILE *out, struct table *table, const char *kind, const i
 {
     g_autofree char *key = report_plural(kind);
     write_key(out, key);
-    fputc('[', out);
-    const char *separator = "\n  ";
-    for (const struct value *row; (row = table_next(table)); separator = ",\n  ") {
-        fputs(separator, out);
-        dump(out, report_json_row(table, row, columns));
-    }
-    fputc(']', out);
+    json_rows_write(out, table, columns);
 }
 
 static void write_overview(FILE *out, struct run *run, const char *except)
@@ -112,7 +79,7 @@ bool report_json(FILE *out, struct run *run, const struct report_request *reques
     if (columns) {
         g_autofree char *profiler = run_fact(run, "profiler");
         fputs("{\"profiler\": ", out);
-        dump(out, profiler ? json_string(profiler) : json_null());
+        report_write_json(out, profiler ? json_string(profiler) : json_null());
         write_member(out, "complete", json_boolean(run_complete(run)));
         write_member(out, "gaps", report_gaps(run));
         write_member(out, "facts", report_facts(run));

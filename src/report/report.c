@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+#include "base/text.h"
+
 #include "base/spelling.h"
 
 const char *const report_overview_kinds[] = {"config", "level",     "stall",    "core",  "event",
@@ -49,6 +51,27 @@ bool report_has_kind(struct run *run, const char *kind, struct error *err)
     return run_ok(run, err) && error_set(err, "%s has nothing by %s%s; --by takes run%s%s", run_path(run), kind,
                                          strcmp(kind, "line") == 0 ? " (build the program with -g or -lineinfo)" : "",
                                          *list ? ", " : "", list);
+}
+
+/* The plain totals are global memory's already, and a space that was never used needs no lines. */
+bool report_total_is_redundant(const struct table *totals, const struct value *row, const char *name)
+{
+    int group = metric_group_length(name);
+    g_autofree char *requests = g_strdup_printf("%.*srequests", group, name);
+    int column = table_find(totals, requests);
+    bool has_plain_twin = table_find(totals, table_short_name(name)) != table_find(totals, name);
+    return group && (has_plain_twin || (column >= 0 && value_number(row[column]) == 0));
+}
+
+size_t report_whole_digits(struct value value, char digits[REPORT_MAX_DIGITS])
+{
+    const double first_with_exponent = 1e15; /* at the reports' precision */
+    if (value.type == VALUE_REAL && !signbit(value.real) && value.real < first_with_exponent &&
+        run_is_whole(value.real))
+        value = (struct value){VALUE_INT, .integer = (int64_t)value.real};
+    if (value.type != VALUE_INT || value.integer < 0)
+        return 0;
+    return (size_t)(text_put_number(digits, (uint64_t)value.integer, 10) - digits);
 }
 
 char *report_plural(const char *kind)

@@ -33,8 +33,17 @@ char *report_plural(const char *kind);
 json_t *report_json_value(struct value value, const char *metric);
 void report_csv_value(FILE *out, struct value value);
 
-/* One row as a nested object, without its unknown values. `columns` is as report_columns gives it. */
-json_t *report_json_row(const struct table *table, const struct value *row, const int *columns);
+#define REPORT_JSON_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+/* Drops the reference to the value. NULL is written as null. */
+void report_write_json(FILE *out, json_t *owned);
+
+/* Most values are whole and not negative, and this gives their digits far faster than printf. 0 for any other. */
+enum { REPORT_MAX_DIGITS = 20 };
+size_t report_whole_digits(struct value value, char digits[REPORT_MAX_DIGITS]);
+
+/* Whether people can do without this total: it repeats another, or is of a memory space that was never used. */
+bool report_total_is_redundant(const struct table *totals, const struct value *row, const char *name);
 
 /* Arrays of {"reason", "count", "places", "first"} with equal reasons merged, and of {"text", "weight"}. */
 json_t *report_gaps(struct run *run);

@@ -26,16 +26,6 @@ static size_t family_length(const char *name)
     return member && !g_str_has_prefix(name, METRIC_COUNTER_PREFIX) ? (size_t)(dot - name) : 0;
 }
 
-/* The plain totals are global memory's already, and a space that was never used needs no lines. */
-static bool says_nothing_new(const struct table *table, const struct value *row, const char *name)
-{
-    int group = metric_group_length(name);
-    g_autofree char *requests = g_strdup_printf("%.*srequests", group, name);
-    int column = table_find(table, requests);
-    bool has_plain_twin = table_find(table, table_short_name(name)) != table_find(table, name);
-    return group && (has_plain_twin || (column >= 0 && value_number(row[column]) == 0));
-}
-
 /* The sizes in the names of a miss-ratio curve's points read better with a unit. */
 static char *member_label(const char *name, size_t family)
 {
@@ -72,7 +62,7 @@ static void list_usual_totals(struct listing *listing, const struct table *table
         for (size_t i = 1; i < table_width(table); i++) {
             const struct metric *metric = table_column(table, i);
             if ((metric_group_length(metric->name) > 0) == grouped && row[i].type != VALUE_UNKNOWN &&
-                strcmp(metric->name, "complete") != 0 && !says_nothing_new(table, row, metric->name))
+                strcmp(metric->name, "complete") != 0 && !report_total_is_redundant(table, row, metric->name))
                 list_total(listing, metric, row[i], true);
         }
     }

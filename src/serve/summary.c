@@ -55,6 +55,13 @@ static GArray *choose_columns(const struct table *table)
     return columns;
 }
 
+static void drop_redundant_totals(const struct table *table, const struct value *row, GArray *columns)
+{
+    for (guint i = columns->len; i-- > 0;)
+        if (report_total_is_redundant(table, row, table_column(table, (size_t)g_array_index(columns, int, i))->name))
+            g_array_remove_index(columns, i);
+}
+
 static json_t *describe_row(const struct table *table, const struct value *row, const GArray *columns)
 {
     json_t *values = json_array();
@@ -75,11 +82,14 @@ static json_t *describe_table(struct run *run, const char *kind)
 {
     struct table *table = table_open(run, kind);
     g_autoptr(GArray) columns = choose_columns(table);
+    const struct value *row = table_next(table);
+    if (row && strcmp(kind, "run") == 0)
+        drop_redundant_totals(table, row, columns);
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct weighed_row));
     g_array_set_clear_func(rows, clear_row);
     json_int_t count = 0;
     double least_kept = -INFINITY;
-    for (const struct value *row; (row = table_next(table)); count++) {
+    for (; row; row = table_next(table), count++) {
         double weight = weight_of(table, row, columns);
         if (weight <= least_kept)
             continue;

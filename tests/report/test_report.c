@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "report/report.h"
+#include "report/json_rows.h"
 #include "support/testing.h"
 
 #define HOSTILE "=cmd|'x',\"y\"\x1b[2J\xff"
@@ -68,11 +68,48 @@ static void test_long_names_lose_their_arguments_first(void **state)
     assert_string_equal(shortest, "scale<..>(..)");
 }
 
+static void test_rows_are_written_as_jansson_would_write_them(void **state)
+{
+    static const char *const names[] = {"a.b.c", "a.b.d", "a.e", "f.g", "f", "h\"\\", "i", "i.j"};
+    static const double reals[] = {0, -0.0, 3, -3, 0.1, 999999999999999, 1e15, 1e300};
+    struct run *run = testing_run();
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        run_define_metric(run, &(struct metric){names[i]});
+    for (int i = 0; i < 50; i++) {
+        item_id item = run_add_item(run, "kernel", RUN_TOTALS, HOSTILE);
+        run_set_int(run, item, "f", i % 2 ? INT64_MAX : INT64_MIN);
+        run_set_int(run, item, "i", i);
+        for (size_t j = 0; j < G_N_ELEMENTS(names); j++)
+            if (g_rand_boolean(chance))
+                run_set_real(run, item, names[j], reals[g_rand_int(chance) % G_N_ELEMENTS(reals)]);
+    }
+
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    struct table *table = table_open(run, "kernel");
+    g_autofree int *columns = report_columns(table, &(struct report_request){0}, &(struct error){""});
+    json_rows_write(out, table, columns);
+    fclose(out);
+    table_close(table);
+
+    json_auto_t *rows = json_loads(text, 0, NULL), *expected = json_array();
+    table = table_open(run, "kernel");
+    for (const struct value *row; (row = table_next(table));)
+        json_array_append_new(expected, json_rows_object(table, row, columns));
+    assert_true(json_equal(rows, expected));
+    assert_contains(text, "\"f.g\": "); /* which "f" must not replace */
+    table_close(table);
+    run_close(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_ranks_rows_and_marks_gaps),
         cmocka_unit_test(test_csv_keeps_names_as_text_and_unknown_empty),
+        cmocka_unit_test(test_rows_are_written_as_jansson_would_write_them),
         cmocka_unit_test(test_json_nests_groups_but_not_counters),
         cmocka_unit_test(test_long_names_lose_their_arguments_first),
     };
