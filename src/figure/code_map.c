@@ -3,9 +3,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define VALUE_OF(item, metric)                                                                                        \
-    "(SELECT value FROM item_values WHERE item = " item " AND metric = (SELECT id FROM metrics WHERE name = '" metric \
-    "'))"
+#define METRIC_ID(name) "(SELECT id FROM metrics WHERE name = '" name "')"
+#define VALUE_OF(item, name) "(SELECT value FROM item_values WHERE item = " item " AND metric = " METRIC_ID(name) ")"
+#define OWNERS_LISTING VALUE_OF("i.parent", "listing")
+#define OWN_FILE VALUE_OF("i.id", "file")
+#define OWN_LINE VALUE_OF("i.id", "line")
+
+static const char sites[] =
+    "SELECT s.item, i.parent, iif(i.kind = 'line', NULL, coalesce(i.name, '')), "
+    "coalesce(p.name, '(unknown)'), " OWNERS_LISTING ", f.path, s.position, s.line FROM sites s "
+    "JOIN items i ON i.id = s.item LEFT JOIN items p ON p.id = i.parent LEFT JOIN files f ON f.id = s.file "
+    "ORDER BY i.parent, s.position";
+static const char lines[] = "SELECT i.id, 0, NULL, '', NULL, " OWN_FILE ", 0, " OWN_LINE " FROM items i "
+                            "WHERE i.kind = 'line' AND i.id NOT IN (SELECT item FROM sites)";
 
 static void add_places(struct code_map *map, struct run *run, sqlite3_stmt *query)
 {
@@ -112,25 +122,10 @@ static void list_pages(struct code_map *map, struct run *run)
 struct code_map *code_map_load(struct run *run)
 {
     struct code_map *map = g_new(struct code_map, 1);
-    *map = (struct code_map){g_array_new(FALSE, FALSE, sizeof(struct place)), g_hash_table_new(NULL, NULL),
-                             g_ptr_array_new(), g_string_chunk_new(4096)};
-    add_places(map, run,
-               run_statement(
-                   run,
-                   "SELECT s.item, i.parent, iif(i.kind = 'line', NULL, coalesce(i.name, '')), "
-                   "coalesce(p.name, '(unknown)'), " VALUE_OF(
-                       "i.parent", "listing") ", "
-                                              "f.path, s.position, s.line FROM sites s JOIN items i ON i.id = s.item "
-                                              "LEFT JOIN items p ON p.id = i.parent LEFT JOIN files f ON f.id = s.file "
-                                              "ORDER BY i.parent, s.position"));
-    add_places(map, run,
-               run_statement(run, "SELECT i.id, 0, NULL, '', NULL, " VALUE_OF("i.id", "file") ", 0, " VALUE_OF(
-                                      "i.id", "line") " FROM items i WHERE i.kind = 'line' "
-                                                      "AND i.id NOT IN (SELECT item FROM sites)"));
-    for (guint i = 0; i < map->places->len; i++) {
-        struct place *place = &g_array_index(map->places, struct place, i);
-        g_hash_table_insert(map->by_item, GSIZE_TO_POINTER(place->item), place);
-    }
+    *map =
+        (struct code_map){g_array_new(FALSE, FALSE, sizeof(struct place)), g_ptr_array_new(), g_string_chunk_new(4096)};
+    add_places(map, run, run_statement(run, sites));
+    add_places(map, run, run_statement(run, lines));
     list_pages(map, run);
     return map;
 }
@@ -138,7 +133,6 @@ struct code_map *code_map_load(struct run *run)
 void code_map_free(struct code_map *map)
 {
     g_array_unref(map->places);
-    g_hash_table_unref(map->by_item);
     g_ptr_array_unref(map->pages);
     g_string_chunk_free(map->texts);
     g_free(map);
@@ -156,11 +150,6 @@ const char *code_map_find_page(const struct code_map *map, const char *name)
             nearest = page;
     }
     return nearest;
-}
-
-const struct place *code_map_place(const struct code_map *map, item_id item)
-{
-    return g_hash_table_lookup(map->by_item, GSIZE_TO_POINTER(item));
 }
 
 bool code_map_covers_series(struct dataset *dataset, const struct series *series)

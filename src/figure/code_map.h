@@ -19,9 +19,8 @@ struct place {
 };
 
 struct code_map {
-    GArray *places;      /* by owner and position */
-    GHashTable *by_item; /* item -> struct place * */
-    GPtrArray *pages;    /* names, the costliest first */
+    GArray *places;   /* by owner and position */
+    GPtrArray *pages; /* names, the costliest first */
     GStringChunk *texts;
 };
 
@@ -34,8 +33,6 @@ void code_map_free(struct code_map *map);
 
 /* The interned name of the page that is called `name` or ends in it, or for NULL of the first. NULL if none does. */
 const char *code_map_find_page(const struct code_map *map, const char *name);
-
-const struct place *code_map_place(const struct code_map *map, item_id item);
 
 /* Whether the rows of a series stand for lines or instructions, so that a range of time can filter the source view. */
 bool code_map_covers_series(struct dataset *dataset, const struct series *series);

@@ -52,14 +52,6 @@ double scale_fraction(const struct scale *scale, double value)
     return (value - range->min) / (range->max - range->min);
 }
 
-double scale_value(const struct scale *scale, double fraction)
-{
-    const struct interval *range = &scale->range;
-    if (scale->log)
-        return range->min * pow(range->max / range->min, fraction);
-    return range->min + (range->max - range->min) * fraction;
-}
-
 static const struct prefixes *prefixes_of(enum notation notation)
 {
     if (notation == NOTATION_TIME)

@@ -46,7 +46,6 @@ struct scale scale_make(struct interval range, bool log, enum notation notation)
 
 /* 0 at the minimum and 1 at the maximum; not clamped. */
 double scale_fraction(const struct scale *scale, double value);
-double scale_value(const struct scale *scale, double fraction);
 
 enum { MAX_TICKS = 128, TICK_LABEL_SIZE = 40 };
 

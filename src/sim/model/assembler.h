@@ -49,15 +49,9 @@ enum x86_opcode {
 };
 
 /* Operations with a constant, by their number in the opcode's register field. */
-enum x86_arithmetic { X86_PLUS = 0, X86_OR = 1, X86_AND = 4, X86_MINUS = 5, X86_VERSUS = 7 };
+enum x86_arithmetic { X86_PLUS = 0, X86_AND = 4, X86_MINUS = 5, X86_VERSUS = 7 };
 
-enum x86_condition {
-    X86_NOT_BELOW = 0x3,
-
-    X86_UNEQUAL = 0x5,
-    X86_NOT_ABOVE_ZERO = 0xe,
-    X86_ALWAYS = 0x10
-};
+enum x86_condition { X86_NOT_BELOW = 0x3, X86_UNEQUAL = 0x5, X86_NOT_ABOVE_ZERO = 0xe, X86_ALWAYS = 0x10 };
 
 /* A register, or memory at base + index * 2^scale + offset. */
 struct x86_operand {

@@ -112,11 +112,6 @@ SIM_INLINE uint64_t cache_set_index(const struct cache *cache, uint64_t line)
     return SIM_UNLIKELY(!cache->set_mask) ? line % cache->shape.sets : line & cache->set_mask;
 }
 
-SIM_INLINE struct cache_slot *cache_set_of(struct cache *cache, uint64_t line)
-{
-    return cache->slots + cache_set_index(cache, line) * cache->shape.ways;
-}
-
 SIM_INLINE bool cache_slot_holds(const struct cache_slot *slot, uint64_t line)
 {
     return (slot->tag ^ cache_tag(line)) < 1 << LINE_FLAG_BITS;
