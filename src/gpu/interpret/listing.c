@@ -21,14 +21,32 @@ struct listing {
 
 struct listings {
     GPtrArray *all;
+    GHashTable *images; /* by the address of the cubin */
 };
 
+/* A cubin with its indexes, which spare each of thousands of functions a search of the whole. */
 struct image {
     Elf *elf;
     Elf_Data *symbols, *lines, *line_relocations;
     size_t symbol_names;
     bool has_addends;
+    GHashTable *functions; /* name -> GElf_Sym */
+    GHashTable *sequences; /* section of code -> GArray of struct sequence */
 };
+
+/* Where some rows of the line table start, and the address in their section that they count from. */
+struct sequence {
+    uint64_t offset, address;
+};
+
+static void image_free(void *data)
+{
+    struct image *image = data;
+    g_hash_table_unref(image->functions);
+    g_hash_table_unref(image->sequences);
+    elf_end(image->elf);
+    g_free(image);
+}
 
 static void listing_free(void *data)
 {
@@ -47,13 +65,20 @@ struct listings *listings_new(void)
     elf_version(EV_CURRENT);
     struct listings *listings = g_new(struct listings, 1);
     listings->all = g_ptr_array_new_with_free_func(listing_free);
+    listings->images = g_hash_table_new_full(NULL, NULL, NULL, image_free);
     return listings;
 }
 
 void listings_free(struct listings *listings)
 {
     g_ptr_array_unref(listings->all);
+    g_hash_table_unref(listings->images);
     g_free(listings);
+}
+
+void listings_forget_cubins(struct listings *listings)
+{
+    g_hash_table_remove_all(listings->images);
 }
 
 static void find_sections(struct image *image)
@@ -78,16 +103,16 @@ static void find_sections(struct image *image)
     }
 }
 
-static bool find_function(const struct image *image, const char *function, GElf_Sym *symbol)
+static void find_functions(const struct image *image)
 {
-    for (int i = 0; gelf_getsym(image->symbols, i, symbol); i++) {
-        const char *name = GELF_ST_TYPE(symbol->st_info) == STT_FUNC
-                               ? elf_strptr(image->elf, image->symbol_names, symbol->st_name)
-                               : NULL;
-        if (name && symbol->st_shndx != SHN_UNDEF && strcmp(name, function) == 0)
-            return true;
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(image->symbols, i, &symbol); i++) {
+        char *name = GELF_ST_TYPE(symbol.st_info) == STT_FUNC
+                         ? elf_strptr(image->elf, image->symbol_names, symbol.st_name)
+                         : NULL;
+        if (name && symbol.st_shndx != SHN_UNDEF && !g_hash_table_contains(image->functions, name))
+            g_hash_table_insert(image->functions, name, g_memdup2(&symbol, sizeof symbol));
     }
-    return false;
 }
 
 static bool read_relocation(const struct image *image, int index, GElf_Rela *relocation)
@@ -99,6 +124,37 @@ static bool read_relocation(const struct image *image, int index, GElf_Rela *rel
         return false;
     *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
     return true;
+}
+
+static void find_sequences(const struct image *image)
+{
+    GElf_Rela relocation;
+    for (int i = 0; image->lines && image->lines->d_buf && read_relocation(image, i, &relocation); i++) {
+        GElf_Sym target;
+        if (!gelf_getsym(image->symbols, (int)GELF_R_SYM(relocation.r_info), &target))
+            continue;
+        GArray *list = g_hash_table_lookup(image->sequences, GUINT_TO_POINTER(target.st_shndx));
+        if (!list) {
+            list = g_array_new(FALSE, FALSE, sizeof(struct sequence));
+            g_hash_table_insert(image->sequences, GUINT_TO_POINTER(target.st_shndx), list);
+        }
+        struct sequence sequence = {relocation.r_offset, target.st_value + (uint64_t)relocation.r_addend};
+        g_array_append_val(list, sequence);
+    }
+}
+
+static struct image *image_new(const void *cubin, size_t bytes)
+{
+    struct image *image = g_new(struct image, 1);
+    *image = (struct image){
+        .elf = elf_memory((char *)cubin, bytes),
+        .functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+        .sequences = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+    };
+    find_sections(image);
+    find_functions(image);
+    find_sequences(image);
+    return image;
 }
 
 /* Of several rows at one offset, the last is the innermost. */
@@ -116,50 +172,47 @@ static void spread_rows(struct listing *listing)
 
 static void read_lines(struct listing *listing, const struct image *image, const GElf_Sym *function)
 {
-    GElf_Rela relocation;
-    for (int i = 0; image->lines && image->lines->d_buf && read_relocation(image, i, &relocation); i++) {
-        GElf_Sym target;
-        if (gelf_getsym(image->symbols, (int)GELF_R_SYM(relocation.r_info), &target) &&
-            target.st_shndx == function->st_shndx)
-            line_table_read(image->lines->d_buf, image->lines->d_size, relocation.r_offset,
-                            target.st_value + (uint64_t)relocation.r_addend - function->st_value, listing->rows);
+    const GArray *list = g_hash_table_lookup(image->sequences, GUINT_TO_POINTER(function->st_shndx));
+    for (guint i = 0; list && i < list->len; i++) {
+        const struct sequence *sequence = &g_array_index(list, struct sequence, i);
+        line_table_read(image->lines->d_buf, image->lines->d_size, sequence->offset,
+                        sequence->address - function->st_value, listing->rows);
     }
     spread_rows(listing);
 }
 
-static struct listing *read_function(struct image *image, const char *name)
+static struct listing *read_function(const struct image *image, const char *name)
 {
     GElf_Ehdr header;
-    GElf_Sym function;
-    if (!gelf_getehdr(image->elf, &header))
+    const GElf_Sym *function = g_hash_table_lookup(image->functions, name);
+    if (!function || !gelf_getehdr(image->elf, &header))
         return NULL;
-    find_sections(image);
-    Elf_Data *text =
-        find_function(image, name, &function) ? elf_getdata(elf_getscn(image->elf, function.st_shndx), NULL) : NULL;
-    if (!text || !text->d_buf || function.st_value > text->d_size)
+    Elf_Data *text = elf_getdata(elf_getscn(image->elf, function->st_shndx), NULL);
+    if (!text || !text->d_buf || function->st_value > text->d_size)
         return NULL;
 
     /* To the section's end, for a kernel's private copies of the functions that it calls lie after it. */
-    size_t count = (text->d_size - function.st_value) / LISTING_INSTRUCTION_BYTES;
+    size_t count = (text->d_size - function->st_value) / LISTING_INSTRUCTION_BYTES;
     bool shifted = header.e_ident[EI_ABIVERSION] >= FIRST_ABI_WITH_SHIFTED_ARCHITECTURE;
     struct listing *listing = g_new(struct listing, 1);
     *listing = (struct listing){
         .code.architecture = (shifted ? header.e_flags >> CHAR_BIT : header.e_flags) & ARCHITECTURE_MASK,
-        .code.bytes = g_bytes_new((char *)text->d_buf + function.st_value, count * LISTING_INSTRUCTION_BYTES),
+        .code.bytes = g_bytes_new((char *)text->d_buf + function->st_value, count * LISTING_INSTRUCTION_BYTES),
         .code.texts = g_new0(char *, count),
         .count = count,
         .places = g_new0(const struct source_place *, count),
         .rows = g_ptr_array_new_with_free_func(g_free),
     };
-    read_lines(listing, image, &function);
+    read_lines(listing, image, function);
     return listing;
 }
 
 struct listing *listings_add(struct listings *listings, const void *cubin, size_t cubin_bytes, const char *function)
 {
-    struct image image = {.elf = elf_memory((char *)cubin, cubin_bytes)};
-    struct listing *listing = read_function(&image, function);
-    elf_end(image.elf);
+    struct image *image = g_hash_table_lookup(listings->images, cubin);
+    if (!image)
+        g_hash_table_insert(listings->images, (void *)cubin, image = image_new(cubin, cubin_bytes));
+    struct listing *listing = read_function(image, function);
     if (listing)
         g_ptr_array_add(listings->all, listing);
     return listing;

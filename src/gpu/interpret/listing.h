@@ -17,8 +17,11 @@ struct listing;
 struct listings *listings_new(void);
 void listings_free(struct listings *listings);
 
-/* Copies what it needs of `cubin`. NULL if the image is damaged or has no such function. `listings` owns the result. */
+/* NULL if the image is damaged or has no such function. `listings` owns the result. */
 struct listing *listings_add(struct listings *listings, const void *cubin, size_t cubin_bytes, const char *function);
+
+/* Call this before the cubins given so far go away. Their listings stay. */
+void listings_forget_cubins(struct listings *listings);
 
 /* False if nvdisasm is missing or failed, in which case some listings have lines but no text. */
 bool listings_disassemble(struct listings *listings, struct error *err);

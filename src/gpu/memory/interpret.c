@@ -316,6 +316,7 @@ static void end_of_stream(struct gpu_stream *stream, void *context)
 {
     struct reading *reading = context;
     trace_output_end_stream(reading->trace, stream);
+    listings_forget_cubins(reading->memory.listings);
     g_hash_table_remove_all(reading->cubins);
     g_hash_table_remove_all(reading->loaded);
     object_list_end_stream(reading->objects);

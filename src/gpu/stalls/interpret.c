@@ -244,6 +244,7 @@ static void end_stream(struct gpu_stream *stream, void *data)
     g_hash_table_iter_init(&all, reading->modules);
     for (void *module; g_hash_table_iter_next(&all, NULL, &module);)
         ((struct stall_module *)module)->image = NULL;
+    listings_forget_cubins(reading->stalls.listings);
     g_hash_table_remove_all(reading->contexts);
     g_hash_table_remove_all(reading->functions_by_id);
 }
