@@ -61,7 +61,6 @@ struct table {
     GHashTable *incomplete; /* the items with a gap in or under them */
     struct value *row;
     GStringChunk *texts;
-    item_id item;
 };
 
 static struct column *column_at(const struct table *table, size_t index)
@@ -200,11 +199,6 @@ int table_find(const struct table *table, const char *metric)
     return by_short_name;
 }
 
-item_id table_item(const struct table *table)
-{
-    return table->item;
-}
-
 static struct value real_value(double real)
 {
     return isfinite(real) ? (struct value){VALUE_REAL, .real = real} : (struct value){VALUE_UNKNOWN};
@@ -273,7 +267,6 @@ const struct value *table_next(struct table *table)
     if (!table->pending)
         return NULL;
     g_string_chunk_clear(table->texts);
-    table->item = sqlite3_column_int64(table->rows, 0);
     for (size_t i = 0; i < table_width(table); i++) {
         column_at(table, i)->combined = 0;
         if (i < table->label_count)

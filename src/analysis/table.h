@@ -41,8 +41,5 @@ int table_find(const struct table *table, const char *metric);
 /* The next row's values, valid until the next call, or NULL. */
 const struct value *table_next(struct table *table);
 
-/* The item of the row just read; for a combined line, its first site. */
-item_id table_item(const struct table *table);
-
 /* The kinds that have rows in this run, without "run". Free it with g_strfreev. */
 char **table_kinds(struct run *run);
