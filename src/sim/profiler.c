@@ -1,4 +1,6 @@
 /* cpu-sim: the program runs under the translator, with the simulator as the consumer of its stream. */
+#include <sys/personality.h>
+
 #include "cpu/interpret/launch.h"
 #include "sim/images.h"
 #include "sim/model/consumer.h"
@@ -17,10 +19,19 @@ static bool launch(struct recording *recording, const struct sim_plan *plan, str
     return cpu_launch(recording, &request, err);
 }
 
+/* Addresses decide conflict misses, so the program gets the same ones each time, as under a debugger. It inherits this.
+ * Where a container refuses, results vary a little. */
+static void stop_address_randomisation(void)
+{
+    const unsigned long only_ask = 0xffffffff;
+    personality((unsigned long)personality(only_ask) | ADDR_NO_RANDOMIZE);
+}
+
 static bool prepare(struct recording *recording, struct error *err)
 {
     if (recording->native)
         return true;
+    stop_address_randomisation();
     struct sim_plan plan;
     bool ok = sim_plan_from_options(&plan, recording->options, err) && sim_plan_save(&plan, recording, err) &&
               launch(recording, &plan, err);

@@ -60,13 +60,28 @@ class Simulator(Case):
     @unittest.skipUnless(shutil.which("valgrind"), "Valgrind is not installed")
     def test_misses_are_within_one_percent_of_cachegrinds(self):
         (self.dir / "two.cfg").write_text("[general]\nenable_icache_modeling = true\n")
+        start_up = self.misses("nothing")  # which differs, as Valgrind shows the C library another processor
         for pattern in "scan", "fill", "scatter", "multiply":
-            log = subprocess.run(["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,4,64", "--D1=32768,4,64",
-                                  "--LL=524288,8,64", PATTERNS, pattern], cwd=self.dir, capture_output=True, text=True)
-            totals = self.simulate("-c", "two.cfg", "--no-timing", "--", PATTERNS, pattern)["totals"]
-            for label, metric in ("D1 ", "first_level_misses"), ("LL", "last_level_misses"):
-                theirs = int(re.search(label + r" misses: +([\d,]+)", log.stderr)[1].replace(",", ""))
-                self.assertAlmostEqual(totals[metric] / theirs, 1, delta=0.01, msg=(pattern, metric))
+            for metric, (ours, theirs) in self.misses(pattern).items():
+                ratio = (ours - start_up[metric][0]) / (theirs - start_up[metric][1])
+                self.assertAlmostEqual(ratio, 1, delta=0.01, msg=(pattern, metric))
+
+    def misses(self, pattern):
+        """Ours and cachegrind's, by metric."""
+        log = subprocess.run(["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,4,64", "--D1=32768,4,64",
+                              "--LL=524288,8,64", PATTERNS, pattern], cwd=self.dir, capture_output=True, text=True)
+        totals = self.simulate("-c", "two.cfg", "--no-timing", "--", PATTERNS, pattern)["totals"]
+        return {metric: (totals[metric], int(re.search(label + r" misses: +([\d,]+)", log.stderr)[1].replace(",", "")))
+                for label, metric in (("D1 ", "first_level_misses"), ("LL", "last_level_misses"))}
+
+    def test_the_program_gets_the_same_addresses_each_time(self):
+        if subprocess.run(["setarch", "-R", "true"]).returncode:
+            self.skipTest("address randomisation cannot be turned off here")
+        stacks = set()
+        for _ in range(3):
+            self.simulate("-c", "gainestown", "--", "grep", "stack", "/proc/self/maps")
+            stacks.add(self.done.stdout.split()[0])
+        self.assertEqual(len(stacks), 1)
 
     def test_slow_writes_side_by_side(self):
         slow = SMALL_L3 + ":perf_model/dram/write_access_time=2000"
