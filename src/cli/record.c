@@ -60,7 +60,7 @@ static int run_record(json_t *options, char **operands, struct error *err)
     *err = (struct error){""};
     if (!options_given(options, "quiet")) {
         fputc('\n', stderr);
-        report_text(stderr, run, &(struct report_request){.top = SUMMARY_ROWS}, err);
+        report_text(stderr, run, &(struct report_request){.top = SUMMARY_ROWS, .brief = true}, err);
         fputc('\n', stderr);
         text_message("wrote %s", run_path(run));
     } else if (!run_complete(run)) {

@@ -11,6 +11,7 @@ struct report_request {
     const char *const *metrics; /* the columns wanted, by name or pattern, ended by NULL; NULL for the default */
     const char *sort;           /* the metric that orders the text report, or NULL */
     size_t top;                 /* the most rows in a table of the text report */
+    bool brief;                 /* the text report leaves out the totals of each memory space and level */
 };
 
 typedef bool report_writer(FILE *out, struct run *run, const struct report_request *request, struct error *err);

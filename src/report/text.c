@@ -55,16 +55,58 @@ static void list_total(struct listing *listing, const struct metric *metric, str
         family ? g_strconcat(before ?: "", before ? MEMBER_GAP : "", member, ": ", value, NULL) : g_strdup(value);
 }
 
-/* Those of a memory space or a cache level come after the plain ones. */
-static void list_usual_totals(struct listing *listing, const struct table *table, const struct value *row)
+/* Where a total goes in the listing. Earlier fields decide first. */
+struct rank {
+    int group;  /* the first column of its memory space or cache level; 0 for the plain totals */
+    int minor;  /* 0 for a headline */
+    int family; /* the first column of its family, or its own */
+    double member;
+    int column;
+};
+
+static int by_rank(const void *left, const void *right)
 {
-    for (int grouped = 0; grouped <= 1; grouped++) {
-        for (size_t i = 1; i < table_width(table); i++) {
-            const struct metric *metric = table_column(table, i);
-            if ((metric_group_length(metric->name) > 0) == grouped && row[i].type != VALUE_UNKNOWN &&
-                strcmp(metric->name, "complete") != 0 && !report_total_is_redundant(table, row, metric->name))
-                list_total(listing, metric, row[i], true);
-        }
+    const struct rank *a = left, *b = right;
+    return (a->group - b->group) ?: (a->minor - b->minor) ?: (a->family - b->family) ?:
+           ((a->member > b->member) - (a->member < b->member));
+}
+
+static int first_with_prefix(const struct table *table, const char *name, size_t length)
+{
+    int column = 0;
+    while (strncmp(table_column(table, column)->name, name, length) != 0)
+        column++;
+    return column;
+}
+
+static struct rank rank_of(const struct table *table, int column)
+{
+    const struct metric *metric = table_column(table, column);
+    size_t family = family_length(metric->name);
+    const char *member = metric->name + family + 1;
+    return (struct rank){
+        .group = first_with_prefix(table, metric->name, metric_group_length(metric->name)),
+        .minor = !metric->headline,
+        .family = family ? first_with_prefix(table, metric->name, family + 1) : column,
+        .member = family && g_ascii_isdigit(*member) ? g_ascii_strtod(member, NULL) : INFINITY,
+        .column = column,
+    };
+}
+
+static void list_usual_totals(struct listing *listing, const struct table *table, const struct value *row, bool brief)
+{
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(struct rank));
+    for (int i = 1; i < (int)table_width(table); i++) {
+        const char *name = table_column(table, i)->name;
+        struct rank rank = rank_of(table, i);
+        if (row[i].type != VALUE_UNKNOWN && strcmp(name, "complete") != 0 && !(brief && rank.group && rank.minor) &&
+            !report_total_is_redundant(table, row, name))
+            g_array_append_val(ranks, rank);
+    }
+    g_array_sort(ranks, by_rank);
+    for (guint i = 0; i < ranks->len; i++) {
+        int column = g_array_index(ranks, struct rank, i).column;
+        list_total(listing, table_column(table, column), row[column], true);
     }
 }
 
@@ -90,7 +132,7 @@ static bool print_totals(FILE *out, struct run *run, const struct report_request
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
     struct listing listing = {names, values};
     if (row && !request->metrics)
-        list_usual_totals(&listing, table, row);
+        list_usual_totals(&listing, table, row, request->brief);
     for (size_t i = 1; row && request->metrics && columns[i] >= 0; i++)
         list_total(&listing, table_column(table, columns[i]), row[columns[i]], false);
     print_listing(out, &listing);

@@ -38,6 +38,26 @@ static void test_text_ranks_rows_and_marks_gaps(void **state)
     assert_null(strstr(top, "light"));
 }
 
+static void test_totals_go_by_space_with_headlines_first_and_sizes_rising(void **state)
+{
+    static const char *const written_order[] = {"shared.reads", "requests",      "local.reads",   "read_sizes.bulk",
+                                                "launches",     "shared.writes", "read_sizes.16", "read_sizes.4"};
+    struct run *run = testing_run();
+    for (size_t i = 0; i < G_N_ELEMENTS(written_order); i++)
+        run_set_int(run, RUN_TOTALS, written_order[i], 1);
+    for (int brief = 0; brief <= 1; brief++) {
+        g_autofree char *text = NULL;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+        assert_true(report_text(out, run, &(struct report_request){.top = 1, .brief = brief}, &(struct error){""}));
+        fclose(out);
+        assert_true(g_regex_match_simple(brief ? "launches.*requests.*4:.*16:.*bulk: 1\n$"
+                                               : "launches.*requests.*bulk:.*shared.reads.*shared.writes.*local",
+                                         text, G_REGEX_DOTALL, 0));
+    }
+    run_close(run);
+}
+
 static void test_csv_keeps_names_as_text_and_unknown_empty(void **state)
 {
     g_autofree char *text = written(report_csv, (struct report_request){0});
@@ -108,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_ranks_rows_and_marks_gaps),
+        cmocka_unit_test(test_totals_go_by_space_with_headlines_first_and_sizes_rising),
         cmocka_unit_test(test_csv_keeps_names_as_text_and_unknown_empty),
         cmocka_unit_test(test_rows_are_written_as_jansson_would_write_them),
         cmocka_unit_test(test_json_nests_groups_but_not_counters),
