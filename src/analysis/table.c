@@ -98,6 +98,13 @@ static void add_stored_columns(struct table *table, const char *kind)
     }
 }
 
+/* Unlike table_find, it takes no short name. */
+static int find_exactly(const struct table *table, const char *metric)
+{
+    int column = table_find(table, metric);
+    return column >= 0 && strcmp(table_column(table, column)->name, metric) == 0 ? column : -1;
+}
+
 static void add_ratio_columns(struct table *table)
 {
     for (size_t i = table->label_count; i < table->stored_end; i++) {
@@ -108,8 +115,8 @@ static void add_ratio_columns(struct table *table)
                 continue;
             g_autofree char *ratio_name = g_strdup_printf("%.*s%s", group, name, entry->name);
             const struct metric *ratio = metric_find(ratio_name);
-            int denominator = ratio && ratio->denominator ? table_find(table, ratio->denominator) : -1;
-            if (denominator >= 0 && table_find(table, ratio_name) < 0)
+            int denominator = ratio && ratio->denominator ? find_exactly(table, ratio->denominator) : -1;
+            if (denominator >= 0 && find_exactly(table, ratio_name) < 0)
                 add_column(table, (struct column){ratio, (int)i, denominator});
         }
     }

@@ -100,6 +100,18 @@ static void test_lines_sum_their_sites_and_inherit_their_gaps(void **state)
     run_close(run);
 }
 
+static void test_a_plain_ratio_stands_beside_that_of_global_memory(void **state)
+{
+    struct run *run = testing_run();
+    for (const char *const *name = (const char *[]){"global.sectors", "global.requests", "sectors", "requests", NULL};
+         *name; name++)
+        run_set_int(run, RUN_TOTALS, *name, 1);
+    struct table *table = table_open(run, "run");
+    assert_int_not_equal(table_find(table, "sectors_per_request"), table_find(table, "global.sectors_per_request"));
+    table_close(table);
+    run_close(run);
+}
+
 enum { MODEL_ITEMS = 5, MODEL_METRICS = 200, MODEL_STEPS = 5000 };
 
 static void take_value(void *row, int64_t metric, sqlite3_value *value)
@@ -159,6 +171,7 @@ int main(void)
         cmocka_unit_test(test_a_run_has_its_name_only_once_committed),
         cmocka_unit_test(test_a_file_that_appears_meanwhile_is_not_replaced),
         cmocka_unit_test(test_values_set_in_any_order_equal_a_plain_array),
+        cmocka_unit_test(test_a_plain_ratio_stands_beside_that_of_global_memory),
         cmocka_unit_test(test_a_newer_format_is_refused),
         cmocka_unit_test(test_an_unknown_metric_fails_the_commit),
         cmocka_unit_test(test_catalogue_names_are_unique_and_ratios_have_operands),
