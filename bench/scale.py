@@ -8,9 +8,11 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,6 +30,9 @@ def interpret(folder: Path, profiler: str, size: int) -> Usage:
     records = streams.write(folder / "records", profiler, size)
     usage = measure([MEMLENS, "import", "-f", "-o", f"{profiler}.mlens", records], folder)
     shutil.rmtree(records)
+    with closing(sqlite3.connect(folder / f"{profiler}.mlens")) as run:
+        for (reason,) in run.execute("SELECT reason FROM gaps"):
+            raise SystemExit(f"the made-up records of {profiler} were not read in full: {reason}")
     return usage
 
 

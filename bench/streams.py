@@ -21,7 +21,6 @@ PERIOD_NS, DURATION_NS = 20_000, 15_000
 OBJECT_BYTES, FIRST_ADDRESS, HEAT_SHIFT = 1 << 20, 0x7F00_0000_0000, 20
 SLOTS, COUNTERS, PCS, INSTRUCTION_BYTES = 8, 4, 20, 16
 SHAPE = (1024, 1, 1, 256, 1, 1)
-CODE, MEMORY_LAUNCH = 65, 67
 BIRTH, CENSUS, USES, HEAT = 98, 99, 101, 104
 NVTX_NAME, NVTX_PATH, NVTX_BEGIN, NVTX_END = 2, 5, 6, 7
 SAMPLED = ["dram__bytes_read.sum", "dram__bytes_write.sum", "sm__inst_executed.sum", "sm__cycles_active.avg"]
@@ -70,7 +69,7 @@ class Program:
         """Loads and stores of 4 bytes: two in shared memory, and the rest in global."""
         slots = [struct.pack("<IH4BH", slot * INSTRUCTION_BYTES, 0, slot in (3, 4), 1 + slot % 2, 4, 32 * (slot > 0), 0)
                  for slot in range(SLOTS)]
-        return record(CODE, "8I", kernel, kernel, 0, 32, 0, 0, SLOTS, 1,
+        return record(made_up.CODE, "8I", kernel, kernel, 0, 32, 0, 0, SLOTS, 1,
                       tail=b"".join(slots) + self.symbol(kernel).encode() + b"\0")
 
     def memory(self) -> Iterator[bytes]:
@@ -87,7 +86,7 @@ class Program:
             added = [sectors * (launch < self.objects)] * 3
             tail = struct.pack(f"<4Q4I3Q{len(counters)}Q", launch % STREAMS, 2 * sectors, sectors, sectors, kernel, 0,
                                len(added), 0, *added, *counters)
-            yield record(MEMORY_LAUNCH, tail=self.launch_head(launch) + tail)
+            yield record(made_up.MEMORY_LAUNCH, tail=self.launch_head(launch) + tail)
         for number in range(1, self.objects + 1):
             yield record(CENSUS, "II3Q", number, 1, *[OBJECT_BYTES >> number % 2] * 3)
 
@@ -99,7 +98,7 @@ class Program:
             if launch % LAUNCHES_PER_OBJECT == 0:
                 yield record(made_up.MEMORY, "3Q8I", start, FIRST_ADDRESS + launch * OBJECT_BYTES, OBJECT_BYTES,
                              *self.origin(launch), 0, 0, 0, 0)
-            yield record(made_up.WORK, "3Q16I", start + PERIOD_NS // 2, start + PERIOD_NS // 2 + DURATION_NS, 0,
+            yield record(made_up.WORK, "3Q16I", start, start + DURATION_NS, 0,
                          *self.origin(launch), 0, 0, 1, launch % STREAMS, self.kernel_of(launch), 32, *SHAPE)
             yield record(made_up.SAMPLE, "QQII", start, start + PERIOD_NS, 0, 0, tail=doubles(self.amounts(len(SAMPLED))))
 

@@ -5,6 +5,7 @@ import struct
 
 DEVICE, KERNEL, END = 2, 3, 4
 WORK, MEMORY, METRIC, SAMPLE, LAUNCH, UNMEASURED, SETUP, REASON, BATCH, PC, FUNCTION, CUBIN = range(16, 28)
+CODE, MEMORY_LAUNCH, CODE_ADDRESS = 65, 67, 90
 
 
 def manifest(folder, profiler, options=None, **facts):

@@ -14,6 +14,7 @@ struct loaded_code {
     struct code *code;
     const struct memory_code_record *record;
     const uint64_t *last_counters;
+    uint64_t address; /* 0 if unknown */
 };
 
 struct cubin_image {
@@ -125,6 +126,15 @@ static bool read_slot(struct reading *reading, const struct record *record)
     return true;
 }
 
+static bool read_address(struct reading *reading, const struct record *record)
+{
+    const struct memory_address_record *head = record_fixed(record, sizeof *head);
+    struct loaded_code *loaded = head ? g_hash_table_lookup(reading->loaded, GUINT_TO_POINTER(head->code)) : NULL;
+    if (loaded)
+        loaded->address = head->address;
+    return loaded != NULL;
+}
+
 static bool read_unprobed(struct reading *reading, const struct record *record)
 {
     const struct memory_unprobed_record *head = record->payload;
@@ -170,6 +180,10 @@ static void store_losses(struct run *run, item_id item, uint32_t losses)
         run_add_gap(run, item, 1, "launches made more distinct bulk or tensor copies than memlens had room for");
     if (losses & LOST_ACCESSES)
         run_add_gap(run, item, 1, "launches made accesses of a kind that memlens does not know, which are not counted");
+    if (losses & LOST_CALLS)
+        run_add_gap(run, item, 1,
+                    "launches called separately compiled functions through pointers that memlens could not follow, "
+                    "whose accesses are not counted (--engine sanitizer covers them)");
     if (losses & LOST_UNKNOWN_COPIES)
         run_add_gap(run, item, 1,
                     "launches made tensor copies with an interleaved layout, whose bytes are not counted");
@@ -192,6 +206,8 @@ static void store_launch(struct reading *reading, struct gpu_stream *stream, con
     run_set_int(run, item, "device", launch->launch.device);
     run_set_int(run, item, "context", launch->launch.context);
     run_set_int(run, item, "stream", (int64_t)launch->stream);
+    if (loaded->address)
+        run_set_int(run, item, "code_address", (int64_t)loaded->address);
     if (stream->several_processes)
         run_set_int(run, item, "pid", stream->pid);
     traffic_store(traffic, spaces & (traffic->spaces | 1U << SPACE_GLOBAL), run, item);
@@ -297,6 +313,8 @@ static bool read_record(struct gpu_stream *stream, const struct record *record, 
         return read_code(context, stream, record);
     case MEMORY_RECORD_SLOT:
         return read_slot(context, record);
+    case MEMORY_RECORD_ADDRESS:
+        return read_address(context, record);
     case MEMORY_RECORD_UNPROBED:
         return read_unprobed(context, record);
     case MEMORY_RECORD_LAUNCH:
