@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/claim.h"
-#include "base/draft.h"
 #include "base/folder.h"
 #include "base/text.h"
 #include "record/facts.h"
@@ -96,8 +95,8 @@ static bool clear_earlier_records(const struct workplace *place, bool force, str
 /* Finds out before the program runs, not after, that the run file cannot be made. */
 static bool can_create(const char *path, bool force, struct error *err)
 {
-    struct draft *trial = draft_open(path, force, err);
-    draft_close(trial);
+    struct run *trial = run_create(path, force, err);
+    run_close(trial);
     return trial != NULL;
 }
 

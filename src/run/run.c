@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #define APPLICATION_ID 0x6d6c6e73 /* "mlns" */
 #define APPLICATION_ID_OFFSET 68
 #define DAMAGED "the file is cut or damaged"
+#define MAX_PATH_BYTES 490 /* SQLite's 512, less the suffixes of a draft and a journal */
 #define BUSY_TIMEOUT_MS 10000
 
 extern const char run_schema[];
@@ -77,9 +79,13 @@ static void connect_to(struct run *run, const char *path, int flags)
     g_autofree char *absolute = folder_absolute(path);
     if (run->failed)
         return;
-    if (sqlite3_open_v2(absolute, &run->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    g_autofree char *real = realpath(absolute, NULL);
+    if (sqlite3_open_v2(absolute, &run->db, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+        sqlite3_busy_timeout(run->db, BUSY_TIMEOUT_MS);
+    else if (real && strlen(real) > MAX_PATH_BYTES)
+        run_fail(run, "its whole path is longer than the %d bytes that SQLite takes", MAX_PATH_BYTES);
+    else
         fail_in_sqlite(run);
-    sqlite3_busy_timeout(run->db, BUSY_TIMEOUT_MS);
 }
 
 static void disconnect(struct run *run)

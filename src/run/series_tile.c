@@ -11,7 +11,6 @@ enum {
     CELL_HEAD_MAX_BYTES = 2 * VARINT_MAX_BYTES,
     TILE_BYTES = 64 << 10,
     TILE_BYTES_PER_TOTALS_BYTE = 8, /* keeps the opening totals a small part of a tile with very many rows */
-    TILE_MAX_BYTES = 256 << 20,
     ZSTD_LEVEL = 1,
 };
 
@@ -200,6 +199,13 @@ static bool decode_cell(struct series_cursor *cursor, int level)
     return true;
 }
 
+/* A tile is full, and one cell more, at most. Without this bound a few bytes could unpack to gigabytes. */
+static int64_t most_tile_bytes(uint32_t rows)
+{
+    int64_t totals = CELL_HEAD_MAX_BYTES + (int64_t)rows * VARINT_MAX_BYTES;
+    return TILE_BYTES + totals * TILE_BYTES_PER_TOTALS_BYTE + CELL_HEAD_MAX_BYTES + (int64_t)rows * ENTRY_MAX_BYTES;
+}
+
 static bool unpack_tile(struct series_cursor *cursor, sqlite3_stmt *select, int64_t cell)
 {
     const struct series *series = cursor->series;
@@ -209,8 +215,9 @@ static bool unpack_tile(struct series_cursor *cursor, sqlite3_stmt *select, int6
     const void *packed = sqlite3_column_blob(select, 3);
     size_t packed_size = (size_t)sqlite3_column_bytes(select, 3);
     unsigned long long size = ZSTD_getFrameContentSize(packed, packed_size);
-    if (first_cell < 0 || first_cell > cell || cells <= cell - first_cell || cells > TILE_MAX_BYTES ||
-        size > TILE_MAX_BYTES || x_begin < -SERIES_MAX_X || x_begin > series->x_end - series->x_shift)
+    int64_t most = most_tile_bytes(series->row_count);
+    if (first_cell < 0 || first_cell > cell || cells <= cell - first_cell || cells > most || size > (uint64_t)most ||
+        x_begin < -SERIES_MAX_X || x_begin > series->x_end - series->x_shift)
         return false;
 
     cursor->bytes = g_realloc(cursor->bytes, size + ENTRY_MAX_BYTES);

@@ -116,6 +116,12 @@ class Trouble(CpuCase):
         self.assertEqual(self.record("bash", "-c", "ulimit -v 500000; sh -c 'ulimit -v'").stdout, "500000\n")
         self.assertIn("ulimit -v", self.gaps())
 
+    def test_rseq_is_refused_and_the_c_library_does_without(self):
+        script = ("import ctypes, errno, os; libc = ctypes.CDLL(None, use_errno=True); libc.syscall(334, 0, 0, 0, 0)\n"
+                  "cpu = max(os.sched_getaffinity(0)); os.sched_setaffinity(0, {cpu})\n"
+                  "print(errno.errorcode[ctypes.get_errno()], libc.sched_getcpu() == cpu)")
+        self.assertEqual(self.record(sys.executable, "-S", "-c", script).stdout, "ENOSYS True\n")
+
     def test_a_process_that_outlives_the_recording_goes_on(self):
         child = ": > started; while [ ! -e go ]; do sleep 0.05; done; /bin/echo done > out"
         self.record("sh", "-c", f"({child}) > /dev/null 2>&1 & until [ -e started ]; do sleep 0.01; done")

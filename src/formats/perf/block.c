@@ -170,7 +170,8 @@ bool perf_block_add(struct perf_block *block, const struct perf_count *count, st
     if (count->is_summary || (!is_timed && !isnan(block->time_s)))
         return true; /* --summary repeats what the intervals add up to */
     if (block->events->len == MAX_EVENTS || block->cell_count == MAX_CELLS || count->time_s > MAX_SECONDS)
-        return error_set(err, "too many events or places, or too late a time");
+        return error_set(err, "more than %d events, %d of their counts by place, or %.0f seconds", MAX_EVENTS,
+                         MAX_CELLS, MAX_SECONDS);
     if (is_timed && count->time_s != block->time_s && !close_interval(block, err))
         return false;
     block->time_s = count->time_s;

@@ -153,6 +153,24 @@ static void forking(void)
     nvtxRangePop();
 }
 
+static void too_many(void)
+{
+    enum { NAMES = (1 << 18) + 1 };
+    for (int number = 0; number < NAMES; number++) {
+        char name[sizeof "4294967295"];
+        snprintf(name, sizeof name, "%d", number);
+        nvtxRangePushA(name);
+        nvtxRangePop();
+    }
+}
+
+static void too_deep(void)
+{
+    enum { DEPTH = 20000 };
+    for (int depth = 0; depth < DEPTH; depth++)
+        nvtxRangePushA(depth % 2 ? "odd" : "even");
+}
+
 static void crash(void)
 {
     nvtxRangePushA("done");
@@ -167,7 +185,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } programs[] = {{"attributes", attributes}, {"depths", depths},       {"nesting", nesting}, {"threads", threads},
-                    {"overlap", overlap},       {"operators", operators}, {"forking", forking}, {"crash", crash}};
+                    {"overlap", overlap},       {"operators", operators}, {"forking", forking}, {"crash", crash},
+                    {"too many", too_many},     {"too deep", too_deep}};
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (argc > 1 && strcmp(argv[1], programs[i].name) == 0)
             programs[i].run();
