@@ -1,0 +1,100 @@
+"""Input past each limit of docs/limits.md, under caps on memory and processor time."""
+
+import contextlib
+import gzip
+import json
+import os
+import resource
+import sqlite3
+import unittest
+
+import harness
+import mishaps
+
+MIB = 1 << 20
+ANNOTATED = harness.PREFIX / "tests/nvtx/annotated"
+IS_SANITIZED = b"__asan_init" in harness.MEMLENS.read_bytes()
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+    if not IS_SANITIZED:  # ASan reserves terabytes
+        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
+
+
+class Limits(mishaps.Case):
+    def refused(self, cause, *args, status=1):
+        self.assertRegex(self.memlens(*args, status=status, preexec_fn=cap, env={**os.environ, "HOME": str(self.dir)}).stderr, cause)
+
+    def write(self, name, data):
+        (self.dir / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return name
+
+    def test_other_tools_files(self):
+        endless_line = mishaps.log_samples(0, 2) + gzip.compress(b"1" * MIB) * 4096
+        self.refused("longer than 256 MiB", "import", self.write(mishaps.LOG, endless_line))
+        events = "".join(f"1,,event{number},1,100.00,,\n" for number in range(8193))
+        self.refused("perf.csv:8193.*8192 events", "import", self.write("perf.csv", events))
+        self.refused("trace.csv:2.*4096", "import", self.write("trace.csv", "address,operation,size\n0x10,R,4097\n"))
+        metrics = "".join(f'"0","1","app","host","k","1","7","(1, 1, 1)","(1, 1, 1)","0","9.0","","m{number}.sum","","1"\n' for number in range(16385))
+        header = ('"ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size","Device","CC",'
+                  '"Section Name","Metric Name","Metric Unit","Metric Value"\n')
+        self.refused("16384 different metrics", "import", self.write("ncu.csv", header + metrics))
+        self.assertNotIn(".mlens", "".join(self.files()))
+
+    def test_machines(self):
+        self.write("trace.csv", "address,operation\n0x10,R\n")
+        cases = [("1024 KiB", "#" * (MIB + 1)), ("16", "#include other.cfg\n"), ("total_cores.*1024", "[general]\ntotal_cores = 1025\n"),
+                 ("cache_size", "[perf_model/l2_cache]\ncache_size = 4194305\n")]
+        self.write("other.cfg", "#include machine.cfg\n")
+        for cause, text in cases:
+            self.refused(cause, "import", "trace.csv", "--config", self.write("machine.cfg", text))
+        self.refused("1024 KiB", "import", "trace.csv", "--config", "/dev/zero")
+
+    def test_figures(self):
+        self.memlens("import", mishaps.SAMPLE, "-o", "a.mlens")
+        plot = {"metric": "IPC"}
+        cases = [("depth", "[" * MIB), ("256", json.dumps({"subplots": [plot] * 257})), ("16000", json.dumps({"width": 16001, "subplots": [plot]})),
+                 ("cannot make an image", json.dumps({"width": 16000, "height": 16000, "subplots": [plot]}))]
+        for cause, text in cases:
+            self.refused(cause, "plot", "a.mlens", "--figure", self.write("figure.json", text), "-o", "a.png")
+        self.refused("at most 64 runs", "plot", *["a.mlens"] * 65, "-o", "a.png")
+
+    def test_a_small_tile_that_unpacks_to_200_mib(self):
+        blocks, block_bytes = 1600, 128 << 10
+        head = bytes.fromhex("28b52ffd 8038") + (blocks * block_bytes).to_bytes(4, "little")
+        frame = head + b"".join((block_bytes << 3 | 2 | (n == blocks - 1)).to_bytes(3, "little") + b"\0" for n in range(blocks))
+        self.memlens("import", mishaps.SAMPLE, "-o", "a.mlens")
+        with contextlib.closing(sqlite3.connect(self.dir / "a.mlens")) as db, db:
+            db.execute("UPDATE series_tiles SET data = ?", (frame,))
+        metrics = [f"-m{name}" for name in ("IPC", "shaderInsn", "dramUtil", "dramEff", "dramCMD", "dramNOP", "globalInsn")]
+        self.refused("a.mlens: .*damaged", "export", "a.mlens", *metrics)
+
+    def test_options(self):
+        counters = ["record", "-p", "cpu-counters"]
+        self.refused("more than 256 events", *counters, "-e", ",".join(f"r{code:x}" for code in range(257)), "true", status=125)
+        self.refused("1 to 10000", *counters, "--repeat", "10001", "true", status=125)
+
+    def test_long_paths(self):
+        self.refused("File name too long", "import", mishaps.SAMPLE, "-o", "x" * 242)
+        self.memlens("import", mishaps.SAMPLE, "-o", "x" * 241)
+        folder = self.dir.resolve() / ("d" * 200) / ("d" * 200)
+        folder.mkdir(parents=True)
+        longest = "x" * (490 - len(f"{folder}/"))
+        self.memlens("record", "-p", "cpu-memory", "-o", longest, "true", cwd=folder)
+        done = self.memlens("record", "-p", "cpu-memory", "-o", longest + "x", "echo", "ran", cwd=folder, status=125)
+        self.assertEqual(done.stdout, "")
+        self.assertIn("longer than the 490 bytes", done.stderr)
+
+    @unittest.skipUnless(ANNOTATED.exists(), "built without NVTX")
+    def test_ranges(self):
+        for program, options, gap in (("too many", ["--range", "7"], "beyond 262144 names"), ("too deep", [], "over 256 NVTX ranges open")):
+            done = self.memlens("record", "-f", "-p", "cpu-counters", "-e", "page-faults:u", *options, ANNOTATED, program, status=None, preexec_fn=cap)
+            if "cannot count" in done.stderr:
+                self.skipTest("perf events are not allowed")
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertIn(gap, self.report("annotated.mlens")["gaps"][0]["reason"])
+
+
+if __name__ == "__main__":
+    harness.main()
