@@ -59,14 +59,6 @@ uint32_t tracker_current_path(void)
     return self && (self->path || !self->within_ambient) ? self->path : ambient_path;
 }
 
-/* Tells the profilers that follow ranges as they change. */
-static void announce(uint32_t thread, uint32_t path)
-{
-    marker_switch(thread, path);
-    if (thread != AMBIENT)
-        counters_note_path(thread, path);
-}
-
 static uint32_t extend_path(uint32_t path, struct range *range)
 {
     if (range->parent_path != path || !range->path) {
@@ -104,11 +96,15 @@ static void update_path(struct thread *thread)
     uint32_t path = compute_path(thread);
     if (path == thread->path || thread->exited)
         return;
+    /* Reading the counters takes two context switches, and outside --range nobody would use them. */
+    bool is_counted = !selective || nvtx_path_selected(path) || nvtx_path_selected(thread->path);
     thread->path = path;
-    announce(thread->id, path);
+    marker_switch(thread->id, path);
+    if (is_counted)
+        counters_note_path(thread->id, path);
     if (thread->is_main) {
         ambient_path = path;
-        announce(AMBIENT, path);
+        marker_switch(AMBIENT, path);
     }
 }
 
@@ -271,7 +267,7 @@ static void after_fork_in_child(void)
         for (struct range *range = self->ranges; range; range = range->next)
             range->recorded = false;
     }
-    announce(AMBIENT, ambient_path);
+    marker_switch(AMBIENT, ambient_path);
     after_fork();
     MARKER(NVTX_MARKER_LEAVE);
 }
