@@ -232,30 +232,6 @@ class Trace(CpuCase):
 
 
 class Damage(CpuCase):
-    @staticmethod
-    def damaged(generator, data):
-        data = bytearray(data[:generator.randrange(len(data))] if generator.random() < 0.2 else data)
-        for _ in range(generator.randrange(1, 4) if data else 0):
-            data[generator.randrange(len(data))] = generator.choice((0, 1, 0x7f, 0xff, generator.randrange(256)))
-        return data
-
-    def test_damaged_records_and_traces_never_crash(self):
-        program = self.assemble(scan(0, 100, passes=200) + "lea rdi, buf; mov ecx, 99; rep stosb")
-        self.record(program, options=["--detail", "--reuse", "--trace", "--window", 10000, "--keep-records"])
-        generator = random.Random(1)
-        shutil.copy(self.dir / "run.mlens.trace", self.dir / "copy")
-        for path in [self.dir / "copy", *sorted((self.dir / "run.mlens.records").glob("cpu*"))]:
-            whole = path.read_bytes()
-            for _ in range(25):
-                path.write_bytes(self.damaged(generator, whole))
-                command = (["trace", "copy", "--top", 100000] if path.name == "copy"
-                           else ["import", "-f", "-o", "again.mlens", "run.mlens.records"])
-                done = self.memlens(*command, status=None, errors="replace")
-                self.assertIn(done.returncode, (0, 1), done.stderr)
-                self.assertNotIn("Sanitizer", done.stderr)
-                self.assertNotIn("runtime error", done.stderr)
-            path.write_bytes(whole)
-
     def test_records_left_behind_give_the_same_run(self):
         self.record(PROGRAMS / "heap", options=["--keep-records"])
         self.memlens("import", "-o", "again.mlens", "run.mlens.records")

@@ -1,7 +1,6 @@
 """Records saved from an H100: the hardware tests' own checks, and the same records damaged."""
 
 import os
-import random
 
 import harness
 import sampled
@@ -20,23 +19,6 @@ class Counters(sampled.CounterChecks, sampled.Replayed):
 
 
 class Damage(harness.Case):
-    ROUNDS = int(os.environ.get("MEMLENS_FUZZ_ROUNDS", "25"))
-
-    def test_damaged_records_never_crash_the_import(self):
-        chance = random.Random(int(os.environ.get("MEMLENS_FUZZ_SEED", "1")))
-        environment = {**os.environ, "NVDISASM": "/absent"}
-        for name in ("stalls-serialized", "timeline", "counters"):
-            folder = sampled.unpack(name, self.dir / name)
-            originals = {path: path.read_bytes().rstrip(b"\0") for path in sorted(folder.glob("*.rec"))}
-            for round_number in range(self.ROUNDS):
-                for path, original in originals.items():
-                    data = bytearray(original)
-                    for _ in range(chance.choice([1, 4, 30])):
-                        data[chance.randrange(16, len(data))] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
-                    path.write_bytes(data[: chance.choice([len(data), len(data), chance.randrange(len(data))])])
-                with self.subTest(name=name, round=round_number):
-                    self.memlens("import", "-f", "-o", "a.mlens", folder, env=environment, errors="replace", timeout=60)
-
     def test_a_cut_stream_keeps_its_start_and_says_so(self):
         folder = sampled.unpack("counters", self.dir)
         (path,) = folder.glob("gpu.*.rec")

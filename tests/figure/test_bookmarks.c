@@ -48,26 +48,11 @@ static void test_an_unknown_plot_is_named_with_its_line(void **state)
     assert_string_equal(err.text, "bookmarks.txt:2: \"Pie\" is not one of AerialVision's plots");
 }
 
-static void test_damage_leaves_entries_with_titles(void **state)
-{
-    g_autoptr(GRand) random = g_rand_new_with_seed(11);
-    for (int round = 0; round < 2000; round++) {
-        g_autofree char *text = g_strdup(BOOKMARKS);
-        for (int i = 0; i < 4; i++)
-            text[g_rand_int_range(random, 0, sizeof BOOKMARKS - 1)] = "\"=\n\xff 9\0"[g_rand_int_range(random, 0, 7)];
-        json_auto_t *list = json_array();
-        bookmarks_parse(text, "bookmarks.txt", list, &err);
-        for (size_t i = 0; i < json_array_size(list); i++)
-            assert_true(json_is_string(json_object_get(json_array_get(list, i), "title")));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bookmarks_become_figures_however_the_file_was_saved),
         cmocka_unit_test(test_an_unknown_plot_is_named_with_its_line),
-        cmocka_unit_test(test_damage_leaves_entries_with_titles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

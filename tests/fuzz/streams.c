@@ -4,6 +4,7 @@
 
 #include "base/folder.h"
 #include "fuzz.h"
+#include "guest/records.h"
 #include "record/recording.h"
 
 #define FOLDER "records"
@@ -35,15 +36,20 @@ void fuzz_records(const char *sample)
         g_ptr_array_add(copies, g_build_filename(FOLDER, names->pdata[i], NULL));
         file_write(copies->pdata[i], bytes);
     }
+    bool only_streams = true;
     do {
         const char *path = copies->pdata[choose(copies->len)];
         /* Most damage to the manifest ends the import before it has begun. */
-        if (!g_str_has_suffix(path, RECORDING_MANIFEST) || choose(ONE_MANIFEST_IN) == 1)
-            damage_file(path);
+        if (g_str_has_suffix(path, RECORDING_MANIFEST) && choose(ONE_MANIFEST_IN) != 1)
+            continue;
+        damage_file(path);
+        only_streams &= g_str_has_suffix(path, RECORDS_SUFFIX);
     } while (choose_more() || choose(2));
     damage_frames(choose(2));
     bool imported = COMMAND("import", "-fo", "out.mlens", FOLDER);
     damage_frames(false);
+    if (!imported && only_streams)
+        g_error("damage to a stream cost the whole run");
     if (!imported)
         return;
     if (!COMMAND("report", "out.mlens", "--format", "json"))

@@ -4,7 +4,6 @@ To renew records.tar.xz, run tests/gpu/test_memory.py with MEMLENS_SAVE_RECORDS 
 tests that are listed here.
 """
 
-import random
 import sys
 import tarfile
 from pathlib import Path
@@ -74,18 +73,6 @@ class Replay(test_memory.Recorded):
         self.assertFalse(result["complete"])
         self.assertIn(result["totals"]["launches"], range(10, 30))
         self.assertEqual(result["totals"]["reads"], result["totals"]["launches"] * test_memory.WORDS)
-
-    def test_damaged_records_never_crash(self):
-        folder = self.unpack("test_the_driver_api_and_kernels_of_one_name")
-        (stream,) = folder.glob("gpu.*.rec")
-        whole = stream.read_bytes().rstrip(b"\0")
-        chance = random.Random(1)
-        for _ in range(25):
-            damaged = bytearray(whole)
-            for _ in range(chance.randint(1, 30)):
-                damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 255, chance.randrange(256)])
-            stream.write_bytes(damaged)
-            self.memlens("import", "-fo", "run.mlens", folder)
 
 
 for source, names in REPLAYED.items():

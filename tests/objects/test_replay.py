@@ -1,7 +1,6 @@
 """gpu-memory's objects and heat map, from records saved on an H100."""
 
 import os
-import random
 
 import harness
 import sampled
@@ -39,18 +38,6 @@ class Replayed(Objects):
         self.replay()
         self.load(complete=False)
         self.assertEqual((self.findings, {row.get("untouched_bytes") for row in self.objects}), ([], {None}))
-
-    def test_damaged_records_never_crash_the_import(self):
-        chance = random.Random(int(os.environ.get("MEMLENS_FUZZ_SEED", "1")))
-        (path,) = self.folder.glob("gpu.*.rec")
-        original = path.read_bytes().rstrip(b"\0")
-        for round_number in range(int(os.environ.get("MEMLENS_FUZZ_ROUNDS", "40"))):
-            data = bytearray(original)
-            for _ in range(chance.choice([1, 4, 30])):
-                data[chance.randrange(16, len(data))] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
-            path.write_bytes(data)
-            with self.subTest(round=round_number):
-                self.replay(errors="replace", timeout=60)
 
 
 if __name__ == "__main__":

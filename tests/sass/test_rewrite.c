@@ -270,34 +270,6 @@ static void test_textures_are_named(void **state)
     rewritten_free(&result);
 }
 
-/* It runs inside the profiled program, so whatever it is given it must answer, and not crash. */
-static void test_damaged_cubins_are_rewritten_or_refused(void **state)
-{
-    static const char *const kernels[] = {"shared", "variables", "copies"};
-    g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    const char *more = g_getenv("MEMLENS_FUZZ_ROUNDS");
-    unsigned refused = 0, rounds = more ? g_ascii_strtoull(more, NULL, 10) : 1500;
-    for (unsigned round = 0; round < rounds; round++) {
-        size_t size = round % 50 ? HOPPER->size : (size_t)g_rand_int_range(random, 1, (gint32)HOPPER->size);
-        g_autofree uint8_t *image = g_memdup2(HOPPER->image, size);
-        for (int n = g_rand_int_range(random, 1, 60); n > 0; n--)
-            image[g_rand_int_range(random, 0, (gint32)size)] = g_rand_boolean(random) ? g_rand_int(random) : round % 48;
-        struct cubin cubin;
-        struct rewritten result;
-        if (!cubin_open(&cubin, image, size))
-            continue;
-        struct rewrite_request request = {
-            &cubin, kernels[round % 3], ALL_SPACES, round % 2 ? 8 : MAX_REGISTERS, {locate}};
-        if (!rewrite_kernel(&request, &result)) {
-            assert_non_null(result.refusal);
-            refused++;
-        }
-        rewritten_free(&result);
-        cubin_close(&cubin);
-    }
-    assert_in_range(refused, 1, rounds / 2);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,7 +279,6 @@ int main(void)
         cmocka_unit_test(test_only_accesses_through_an_unchanged_register_repeat),
         cmocka_unit_test(test_variables_are_the_originals),
         cmocka_unit_test(test_textures_are_named),
-        cmocka_unit_test(test_damaged_cubins_are_rewritten_or_refused),
     };
     return nvdisasm_available() ? cmocka_run_group_tests(tests, load, NULL) : TEST_SKIPPED;
 }

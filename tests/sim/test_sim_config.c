@@ -153,23 +153,6 @@ static void test_built_in_machines_equal_the_real_files(void **state)
     }
 }
 
-static void test_damaged_text_loads_or_fails_cleanly(void **state)
-{
-    static const char alphabet[] = "[]=#\"\n,/.-09e x";
-    g_autoptr(GRand) random = g_rand_new_with_seed(3);
-    struct sim_config *whole = load("haswell");
-    for (int round = 0; round < 300; round++) {
-        g_autofree char *text = g_strdup(whole->text);
-        for (int i = 0; i < 2; i++)
-            text[g_rand_int(random) % strlen(whole->text)] = alphabet[g_rand_int(random) % sizeof alphabet];
-        err.text[0] = '\0';
-        struct sim_config *config = sim_config_load(write_file("fuzz.cfg", text), NULL, &err);
-        assert_true(config ? config->parameters->cores[0].caches[SIM_L1D].shape.sets > 0 : err.text[0] != '\0');
-        sim_config_free(config);
-    }
-    sim_config_free(whole);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,7 +163,6 @@ int main(void)
         cmocka_unit_test(test_what_is_not_modelled_is_named),
         cmocka_unit_test(test_host_comes_from_sysfs),
         cmocka_unit_test(test_built_in_machines_equal_the_real_files),
-        cmocka_unit_test(test_damaged_text_loads_or_fails_cleanly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

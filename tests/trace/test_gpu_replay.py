@@ -3,7 +3,6 @@ naming a folder, and copy its file to tests/cupti/records."""
 
 import json
 import os
-import random
 
 import harness
 import sampled
@@ -57,16 +56,6 @@ class Replay(harness.Case):
         trace = self.dir / "a.mlens.trace"
         trace.write_bytes(trace.read_bytes()[:-100])
         self.assertRegex(self.memlens("trace", "a.mlens", status=1).stderr, r"a\.mlens\.trace: .* cut or damaged at byte \d+")
-
-    def test_damaged_records_never_crash_the_import(self):
-        chance = random.Random(int(os.environ.get("MEMLENS_FUZZ_SEED", "1")))
-        original = self.stream.read_bytes().rstrip(b"\0") + bytes(8)
-        for _ in range(int(os.environ.get("MEMLENS_FUZZ_ROUNDS", "30"))):
-            data = bytearray(original)
-            for _ in range(chance.choice([1, 4, 30])):
-                data[-chance.randrange(1, 4000)] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
-            self.stream.write_bytes(data)
-            self.assertIn("complete", self.load(errors="replace", timeout=60))
 
 
 if __name__ == "__main__":
