@@ -1,6 +1,6 @@
 /*
  * Adds up one matrix twice, along its rows and down its columns. Both make the same reads, but only the first uses a
- * whole cache line while it is at hand: try `memlens record --detail --reuse`, and `memlens report --by line`.
+ * whole cache line while it is at hand: try `memlens record -p cpu-sim`, and `memlens report --by line`.
  */
 #include <stdio.h>
 #include <stdlib.h>
