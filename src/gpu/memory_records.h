@@ -11,7 +11,7 @@ enum memory_record_type {
     MEMORY_RECORD_UNPROBED,
     MEMORY_RECORD_LAUNCH,
     MEMORY_RECORD_SKIPPED,
-    MEMORY_RECORD_TRACE = MEMORY_RECORD_CUBIN + 24, /* a chunk: see gpu/trace/codec.h */
+    MEMORY_RECORD_TRACE = MEMORY_RECORD_CUBIN + 24, /* a chunk: see gpu/ring/codec.h */
     MEMORY_RECORD_SLOT,
     MEMORY_RECORD_ADDRESS,
 };

@@ -1,5 +1,5 @@
 /* The test plays the GPU: it takes tickets in order, but its words arrive in any order, and it waits for room. */
-#include "gpu/trace/drain.h"
+#include "gpu/ring/drain.h"
 #include "support/testing.h"
 
 enum { IN_FLIGHT = 64, LAPS = 3 };

@@ -1,7 +1,7 @@
 /* Made-up ring records go through the codec and a file, and must come back as the addresses that they stood for. */
 #include <stdio.h>
 
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 #include "gpu/trace/file.h"
 #include "gpu/trace/reader.h"
 #include "guest/records.h"

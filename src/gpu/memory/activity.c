@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 #include "run/series.h"
 
 enum {

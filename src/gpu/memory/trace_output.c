@@ -6,7 +6,7 @@
 #include "base/draft.h"
 #include "cpu/interpret/trace.h"
 #include "gpu/memory/trace_analysis.h"
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 #include "gpu/trace/file.h"
 
 struct trace_output {

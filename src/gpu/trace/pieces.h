@@ -1,7 +1,7 @@
 /* From a trace record to the memory that it touched. */
 #pragma once
 
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 #include "gpu/trace/reader.h"
 
 /* A copy must fit in shared memory, and its rows have at least 16 bytes. Only a damaged record is cut short here. */

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "gpu/interpret/slots.h"
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 #include "gpu/trace/file.h"
 #include "gpu/trace/pieces.h"
 #include "record/records_reader.h"

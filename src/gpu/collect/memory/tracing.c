@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "gpu/ring/drain.h"
 #include "gpu/settings.h"
-#include "gpu/trace/drain.h"
 
 struct tracing {
     void *ring;

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 
 struct trace_sink {
     bool (*start_thread)(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -1,4 +1,4 @@
-#include "gpu/trace/codec.h"
+#include "gpu/ring/codec.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* One worker at a time watches the ring and claims the next chunk. They pack their chunks side by side, and then take
  * turns, in the order of their claims, to record them and give the room back to the GPU. */
-#include "gpu/trace/drain.h"
+#include "gpu/ring/drain.h"
 
 #include <sched.h>
 #include <stdatomic.h>
