@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import unittest
+from pathlib import Path
 from importlib.util import find_spec
 
 import harness
@@ -74,6 +75,21 @@ class Mechanisms(CpuCase):
 
     def test_ignored_and_blocked_signals_are_inherited(self):
         self.assert_as_native("bash", "-c", "trap '' TERM; bash -c 'kill -TERM $$; echo alive'")
+        self.assert_as_native("bash", "-c", "trap '' SEGV TRAP; env bash -c 'kill -SEGV $$; kill -TRAP $$; echo alive'")
+        self.assertIn(b"SEGV", self.assert_as_native("env", "--block-signal=SEGV", "sh", "-c", "exec env --list-signal-handling true 2>&1"))
+
+    def test_what_exec_refuses(self):
+        files = {"script": b"#!/bin/sh\necho ran\n", "cut": Path("/bin/echo").read_bytes()[:100], "long": b"#!/bin/echo " + b"y" * 300}
+        for name, content in files.items():
+            (self.dir / name).write_bytes(content)
+            (self.dir / name).chmod(0o755)
+        output = self.assert_as_native(sys.executable, "-uS", "-c", "import ctypes, os\n"
+                                       "for file in os.open('script', os.O_RDONLY), 'cut':\n"
+                                       "    try: os.execve(file, ['x'], {})\n"
+                                       "    except OSError as error: print(error.strerror)\n"
+                                       "print(ctypes.CDLL(None).syscall(322, -100, b'/bin/echo', None, None, 7))\n"
+                                       "os.execv('long', ['long'])")
+        self.assertRegex(output, b"^No such file.*\nExec format error\n-1\ny+ long\n$")
 
 
 class Trouble(CpuCase):
@@ -107,14 +123,23 @@ class Trouble(CpuCase):
             self.record(*command, status=7)
             self.assertIn("not for x86-64", self.gaps())
 
-    def test_a_limit_on_address_space(self):
-        self.assert_as_native(sys.executable, "-S", "-c", "import resource, threading\n"
-                              "resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))\n"
-                              "threading.Thread(target=print, args=(len(bytes(1 << 28)),)).start()\n"
-                              "try: bytes(1 << 31)\nexcept MemoryError: assert resource.getrlimit(9)[0] == 1 << 30\n"
-                              "else: assert False")
-        self.assertEqual(self.record("bash", "-c", "ulimit -v 500000; sh -c 'ulimit -v'").stdout, "500000\n")
-        self.assertIn("ulimit -v", self.gaps())
+    def test_limits_on_memory(self):
+        for limit, letter in (("RLIMIT_AS", "v"), ("RLIMIT_DATA", "d")):
+            self.assert_as_native(sys.executable, "-S", "-c", f"import resource, threading; limit = resource.{limit}\n"
+                                  "resource.setrlimit(limit, (1 << 30, 1 << 30))\n"
+                                  "threading.Thread(target=print, args=(len(bytes(1 << 28)),)).start()\n"
+                                  "try: bytes(1 << 31)\nexcept MemoryError: assert resource.getrlimit(limit)[0] == 1 << 30\n"
+                                  "else: assert False")
+            self.assertEqual(self.record("bash", "-c", f"ulimit -{letter} 500000; sh -c 'ulimit -{letter}'").stdout, "500000\n")
+            self.assertIn("`ulimit -v` or `-d`", self.gaps())
+
+    def test_a_program_that_may_not_make_code_runs_unmeasured(self):
+        script = "import ctypes, os; print(ctypes.CDLL(None).prctl(65, 1, 0, 0, 0), flush=True); os.execv('/bin/echo', ['echo', 'ran'])"
+        output = self.record(sys.executable, "-S", "-c", script).stdout
+        if output == "-1\nran\n":
+            self.skipTest("this kernel has no PR_SET_MDWE")
+        self.assertEqual(output, "0\nran\n")
+        self.assertIn("executable memory", self.gaps())
 
     def test_rseq_is_refused_and_the_c_library_does_without(self):
         script = ("import ctypes, errno, os; libc = ctypes.CDLL(None, use_errno=True); libc.syscall(334, 0, 0, 0, 0)\n"

@@ -31,10 +31,14 @@ bool cpu_check(struct error *err)
     g_autofree char *translator = install_path(TRANSLATOR);
     if (!check_processor(err))
         return false;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        return error_set(err, "the probes reserve terabytes of address space, though little memory; run `ulimit -v "
-                              "unlimited` first");
+    struct rlimit space, data;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    if (space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY)
+        return error_set(err,
+                         "the probes reserve terabytes of address space, though little memory; run `ulimit -%c "
+                         "unlimited` first",
+                         space.rlim_cur != RLIM_INFINITY ? 'v' : 'd');
     return access(translator, X_OK) == 0 || error_set(err, "%s: %m; install memlens again", translator);
 }
 

@@ -8,9 +8,13 @@
 
 #include "cpu/translate/loader.h"
 #include "cpu/translate/probes.h"
+#include "cpu/translate/signals.h"
 #include "cpu/translate/syscalls.h"
 
 enum { SCRIPT_HEAD_BYTES = 256, MAX_SCRIPT_DEPTH = 4, MAX_ARGUMENTS = 1 << 21, DECIMAL = 10 };
+
+/* PR_GET_MDWE and its answer, which are newer than the oldest headers that we build with. */
+enum { GET_DENY_WRITE_EXECUTE = 66, DENIES_FOR_CHILDREN_TOO = 1 };
 
 enum verdict {
     VERDICT_TRANSLATE,
@@ -22,7 +26,7 @@ struct target {
     long fd;
     const char *obstacle;
     char name[PATH_BYTES];
-    char heads[MAX_SCRIPT_DEPTH + 1][SCRIPT_HEAD_BYTES + 1];
+    char heads[MAX_SCRIPT_DEPTH + 1][SCRIPT_HEAD_BYTES];
     /* The interpreters of scripts with their options, innermost last; they replace argv[0]. */
     const char *leading[2 * MAX_SCRIPT_DEPTH + 1];
     unsigned leading_count;
@@ -100,10 +104,16 @@ static enum verdict check_binary(struct target *target, const char *head)
     memcpy(&header, head, sizeof header);
     if (!loader_accepts(&header))
         return leave_native(target, "a program that is not for x86-64 ran unmeasured");
+    char last;
+    if (SYS(SYS_pread64, target->fd, &last, 1, header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) - 1) != 1)
+        return VERDICT_REFUSED;
     if (loader_read_interpreter((int)target->fd, &header, linker) && sys_failed(SYS(SYS_access, linker, X_OK)))
         return VERDICT_REFUSED;
     if (limit_is_tight())
-        return leave_native(target, "a program ran unmeasured, because `ulimit -v` left the translator no room");
+        return leave_native(target,
+                            "a program ran unmeasured, because `ulimit -v` or `-d` left the translator no room");
+    if (SYS(SYS_prctl, GET_DENY_WRITE_EXECUTE, 0, 0, 0, 0) == DENIES_FOR_CHILDREN_TOO)
+        return leave_native(target, "a program ran unmeasured, because it may not make executable memory");
     if (sys_failed(SYS(SYS_access, exec_paths.engine, X_OK)))
         return leave_native(target, "a program ran unmeasured, because memlens was out of its reach");
     return VERDICT_TRANSLATE;
@@ -125,7 +135,7 @@ static enum verdict resolve(struct target *target, const char *path, int flags)
         if (verdict != VERDICT_TRANSLATE)
             return verdict;
         char *head = target->heads[depth];
-        SYS(SYS_pread64, target->fd, head, SCRIPT_HEAD_BYTES, 0);
+        SYS(SYS_pread64, target->fd, head, SCRIPT_HEAD_BYTES - 1, 0); /* as much as the kernel heeds */
         if (!text_after(head, "#!"))
             return check_binary(target, head);
         path = depth < MAX_SCRIPT_DEPTH ? parse_script(target, head) : NULL;
@@ -147,6 +157,18 @@ static bool name_target(struct target *target, int directory, uint64_t path, int
     }
     text_add(&name, given);
     return true;
+}
+
+static enum verdict judge(struct target *target, int directory, uint64_t path, int flags)
+{
+    /* Any other flag is an error or, as AT_EXECVE_CHECK, runs nothing. */
+    if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) || !name_target(target, directory, path, flags))
+        return VERDICT_REFUSED;
+    enum verdict verdict = resolve(target, target->name, flags & AT_SYMLINK_NOFOLLOW);
+    /* An interpreter could not open a script that is named by a descriptor which exec closes. */
+    bool loses_script = target->leading_count && directory != AT_FDCWD && text_after(target->name, "/dev/fd/") &&
+                        SYS(SYS_fcntl, directory, F_GETFD) == FD_CLOEXEC;
+    return loses_script ? VERDICT_REFUSED : verdict;
 }
 
 /* The number of entries before a list's NULL, or -1. */
@@ -191,6 +213,8 @@ static long start_translator(struct thread *thread, const struct target *target,
     text_add(&name, target->name);
     text_add(&file, HANDOVER_FILE);
     text_add_number(&file, (uint64_t)target->fd, DECIMAL);
+    text_add(&file, ",");
+    text_add_number(&file, signals_bequest(thread), DECIMAL);
     for (unsigned i = 0; i < HANDOVER_ENTRIES; i++)
         handover[i] = buffers[i];
 
@@ -205,9 +229,7 @@ long exec_run(struct thread *thread, int directory, uint64_t path, uint64_t argv
     struct target target = {.fd = -EBADF};
     if (exec_names_self(thread, path))
         path = (uint64_t)exec_paths.program;
-    enum verdict verdict = name_target(&target, directory, path, flags)
-                               ? resolve(&target, target.name, flags & AT_SYMLINK_NOFOLLOW)
-                               : VERDICT_REFUSED;
+    enum verdict verdict = judge(&target, directory, path, flags);
     if (verdict != VERDICT_TRANSLATE)
         close_target(&target);
 

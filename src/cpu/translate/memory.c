@@ -14,7 +14,7 @@ struct header {
     size_t offset; /* from its start to the caller's pointer */
 };
 
-static uint64_t arena_next = ARENA_START, freed_bytes;
+static uint64_t arena_next = ARENA_START, freed_bytes, closed_bytes;
 static struct lock heap_lock;
 static void *free_lists[LARGEST_SMALL / GRAIN + 1];
 static char *slab_next, *slab_end;
@@ -22,18 +22,21 @@ static char *slab_next, *slab_end;
 void *memory_reserve(size_t size, int protection)
 {
     uint64_t hint = __atomic_fetch_add(&arena_next, ALIGN_UP(size, PAGE_BYTES), __ATOMIC_RELAXED);
+    if (!(protection & PROT_WRITE))
+        __atomic_add_fetch(&closed_bytes, size, __ATOMIC_RELAXED);
     limit_make_room();
     long start = SYS(SYS_mmap, hint, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sys_failed(start))
-        engine_fail("address space could not be reserved", "lift `ulimit -v`, and keep vm.overcommit_memory below 2");
+        engine_fail("address space could not be reserved",
+                    "lift `ulimit -v` and `-d`, and keep vm.overcommit_memory below 2");
     /* Sparse tables would take a huge page for each byte touched. */
     SYS(SYS_madvise, start, size, MADV_NOHUGEPAGE);
     return (void *)start;
 }
 
-uint64_t memory_reserved(void)
+uint64_t memory_reserved(bool only_writable)
 {
-    return arena_next - ARENA_START - freed_bytes + CODE_CACHE_BYTES;
+    return arena_next - ARENA_START - freed_bytes - (only_writable ? closed_bytes : 0) + CODE_CACHE_BYTES;
 }
 
 void memory_clear(void *start, size_t size)

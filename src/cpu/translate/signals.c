@@ -6,6 +6,7 @@
 #define KERNEL_SA_RESTORER UINT64_C(0x04000000)
 #define KERNEL_SS_AUTODISARM INT32_MIN
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define BEQUEST_SEGV_BLOCKED SIGNAL_BIT(SIGKILL) /* which cannot be ignored */
 #define DEFAULT_IGNORES (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
 #define DEFAULT_STOPS (SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
@@ -51,6 +52,26 @@ void signals_clear_handlers(struct thread *thread)
         bool ignored = thread->actions[signal].handler == HANDLER_IGNORE;
         set_action(thread, signal, (struct signal_action){.handler = ignored ? HANDLER_IGNORE : HANDLER_DEFAULT});
     }
+}
+
+/* The bits of the signals that are ignored, and BEQUEST_SEGV_BLOCKED. */
+uint64_t signals_bequest(const struct thread *thread)
+{
+    uint64_t bequest = thread->segv_blocked ? BEQUEST_SEGV_BLOCKED : 0;
+    for (int signal = 1; thread->actions && signal < SIGNAL_COUNT; signal++)
+        if (thread->actions[signal].handler == HANDLER_IGNORE)
+            bequest |= SIGNAL_BIT(signal) & OWN_SIGNALS;
+    return bequest;
+}
+
+void signals_inherit(uint64_t bequest)
+{
+    uint64_t segv = SIGNAL_BIT(SIGSEGV);
+    if (bequest & BEQUEST_SEGV_BLOCKED)
+        SYS(SYS_rt_sigprocmask, SIG_BLOCK, &segv, NULL, sizeof segv);
+    for (int signal = 1; signal < SIGNAL_COUNT; signal++)
+        if (bequest & OWN_SIGNALS & SIGNAL_BIT(signal))
+            set_real_action(signal, &(struct signal_action){.handler = HANDLER_IGNORE}, NULL);
 }
 
 void signals_init(struct thread *thread)

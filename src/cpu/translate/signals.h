@@ -26,6 +26,10 @@ struct signal_context {
     uint64_t mask;
 };
 
+/* What exec would keep of the program's view of OWN_SIGNALS but the kernel does not know, and its way back there. */
+uint64_t signals_bequest(const struct thread *thread);
+void signals_inherit(uint64_t bequest);
+
 /* Takes over the dispositions and the mask that the process was started with. */
 void signals_init(struct thread *thread);
 /* Installs the translator's handlers again, after the kernel has reset the program's. */

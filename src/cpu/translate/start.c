@@ -152,6 +152,8 @@ void engine_start(uint64_t *stack)
         launch(thread, stack[0], arguments, environment);
     char **handover = end - HANDOVER_ENTRIES;
     long fd = (long)text_parse_number(&file, DECIMAL);
+    file++;
+    signals_inherit(text_parse_number(&file, DECIMAL));
     const char *name = handover[1] + strlen(HANDOVER_NAME);
     exec_paths.records = duplicate(handover[0] + strlen(HANDOVER_RECORDS));
     vector = hide_handover(handover, vector);

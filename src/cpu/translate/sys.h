@@ -29,8 +29,8 @@ static inline bool sys_failed(long result)
 /* Zeroed address space that takes memory only where it is touched, far from the program's own mappings. */
 void *memory_reserve(size_t size, int protection);
 /* How much address space the translator has taken. */
-uint64_t memory_reserved(void);
-/* Keeps that out of the program's limit on address space. */
+uint64_t memory_reserved(bool only_writable);
+/* Keeps that out of the program's limits. */
 void limit_make_room(void);
 /* Gives the pages back; they read as zero afterwards. */
 void memory_clear(void *start, size_t size);

@@ -3,7 +3,6 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "cpu/translate/cache.h"
 #include "cpu/translate/probes.h"
@@ -104,12 +103,12 @@ static long make_call(struct thread *thread, uint64_t number, uint64_t *a)
         a[0] |= a[0] & (MCL_CURRENT | MCL_FUTURE) ? MCL_ONFAULT : 0;
         return pass_on(number, a);
     case SYS_getrlimit:
-        return a[0] == RLIMIT_AS ? limit_change(thread, 0, a[1]) : pass_on(number, a);
+        return limit_concerns(a[0]) ? limit_change(thread, a[0], 0, a[1]) : pass_on(number, a);
     case SYS_setrlimit:
-        return a[0] == RLIMIT_AS ? limit_change(thread, a[1], 0) : pass_on(number, a);
+        return limit_concerns(a[0]) ? limit_change(thread, a[0], a[1], 0) : pass_on(number, a);
     case SYS_prlimit64:
-        return a[1] == RLIMIT_AS && (!a[0] || a[0] == thread->pid) ? limit_change(thread, a[2], a[3])
-                                                                   : pass_on(number, a);
+        return limit_concerns(a[1]) && (!a[0] || a[0] == thread->pid) ? limit_change(thread, a[1], a[2], a[3])
+                                                                      : pass_on(number, a);
     case SYS_arch_prctl:
         return arch_prctl(thread, a);
     case NUMBER_RSEQ: /* the kernel could not find a critical section by its address; libraries do without */

@@ -12,11 +12,12 @@ long clone_run(struct thread *thread, uint64_t number, const uint64_t *arguments
 long clone_exit(struct thread *thread, uint64_t number, long status);
 
 /* limit.c */
-/* prlimit for RLIMIT_AS of this process. */
-long limit_change(const struct thread *thread, uint64_t to, uint64_t before);
+bool limit_concerns(uint64_t resource);
+/* prlimit for such a resource of this process. */
+long limit_change(const struct thread *thread, uint64_t resource, uint64_t to, uint64_t before);
 /* Whether a fresh translator might not fit. */
 bool limit_is_tight(void);
-/* Puts the program's own limit in force, for an exec. limit_make_room undoes that. */
+/* Puts the program's own limits in force, for an exec. limit_make_room undoes that. */
 void limit_hand_over(void);
 
 /* exec.c */
@@ -28,7 +29,7 @@ extern struct exec_paths {
 /* The last entries of the translator's environment, which the program does not get. */
 #define HANDOVER_RECORDS "MEMLENS_CPU_RECORDS="
 #define HANDOVER_NAME "MEMLENS_CPU_NAME="
-#define HANDOVER_FILE "MEMLENS_CPU_FILE="
+#define HANDOVER_FILE "MEMLENS_CPU_FILE=" /* its descriptor, a comma and signals_bequest */
 enum { HANDOVER_ENTRIES = 3 };
 
 /* execveat, into a fresh translator. */
