@@ -20,10 +20,11 @@ static int find_exactly(const struct diff *diff, const char *name)
 
 int diff_find(const struct diff *diff, const char *metric)
 {
-    g_autofree char *counter = g_strconcat(METRIC_COUNTER_PREFIX, metric, NULL);
     int column = find_exactly(diff, metric);
+    for (guint i = 0; column < 0 && i < diff->metrics->len; i++)
+        if (strcmp(table_short_name(((const struct metric *)diff->metrics->pdata[i])->name), metric) == 0)
+            column = (int)i;
     g_autofree char *lower = g_ascii_strdown(metric, -1);
-    column = column >= 0 ? column : find_exactly(diff, counter);
     return column >= 0 ? column : find_exactly(diff, lower);
 }
 

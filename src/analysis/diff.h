@@ -26,7 +26,7 @@ struct diff {
 struct diff *diff_new(struct run *const runs[DIFF_SIDES], const char *kind);
 void diff_free(struct diff *diff);
 
-/* The column of a metric, which for a hardware counter may lack its prefix, or -1. */
+/* The column of a metric, by its whole name or else its short one (table_short_name), or -1. */
 int diff_find(const struct diff *diff, const char *metric);
 
 /* A row that a run lacks did not happen there, so its counts are zero; anything else about it is unknown. */

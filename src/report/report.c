@@ -11,17 +11,20 @@ const char *const report_overview_kinds[] = {"config", "level",     "stall",    
                                              "kernel", "transfer",  "function", "range", "process",
                                              "rank",   "imbalance", "workload", NULL};
 
-/* A name that is no column's may stand for a family or group, as "l3" does, or be a pattern with * and ?. */
+bool report_name_covers(const char *name, const char *column)
+{
+    g_autofree char *members = g_strconcat(name, ".*", NULL);
+    return g_pattern_match_simple(name, column) || g_pattern_match_simple(members, column);
+}
+
 static bool add_columns(GArray *columns, const struct table *table, const char *name, struct error *err)
 {
     guint before = columns->len;
     int exact = table_find(table, name);
-    g_autofree char *members = g_strconcat(name, ".*", NULL);
     struct spelling spelling = {name};
     for (int i = 0; i < (int)table_width(table); i++) {
         const char *column = table_column(table, i)->name;
-        if (exact >= 0 ? i == exact
-                       : i > 0 && (g_pattern_match_simple(name, column) || g_pattern_match_simple(members, column)))
+        if (exact >= 0 ? i == exact : i > 0 && report_name_covers(name, column))
             g_array_append_val(columns, i);
         spelling_offer(&spelling, column);
     }

@@ -20,6 +20,9 @@ report_writer report_text, report_json, report_csv;
 /* The kinds that the overview lists, where the run has them. Ended by NULL. */
 extern const char *const report_overview_kinds[];
 
+/* Whether the name is the column's, its family's or group's, as "l3" is, or a pattern with * and ? that matches it. */
+bool report_name_covers(const char *name, const char *column);
+
 /* The table's columns that the request names, after the name; all of them if it names none. The list ends with -1, and
  * the caller frees it. */
 int *report_columns(const struct table *table, const struct report_request *request, struct error *err);

@@ -43,13 +43,13 @@ static json_t *differing_facts(const json_t *all)
     return differing;
 }
 
-static bool is_wanted(struct sweep *sweep, const struct metric *metric, const char *column)
+static bool is_wanted(struct sweep *sweep, const struct table *table, size_t index, const char *column)
 {
+    const struct metric *metric = table_column(table, index);
     const char *const *named = sweep->request->metrics;
     for (const char *const *name = named; name && *name; name++) {
-        bool is_counter = g_str_has_prefix(column, METRIC_COUNTER_PREFIX) &&
-                          strcmp(column + strlen(METRIC_COUNTER_PREFIX), *name) == 0;
-        if (is_counter || strcmp(column, *name) == 0) {
+        bool is_short_name = strcmp(column, metric->name) == 0 && table_find(table, *name) == (int)index;
+        if (is_short_name || report_name_covers(*name, column)) {
             g_hash_table_add(sweep->metrics_found, (char *)*name);
             return true;
         }
@@ -62,7 +62,7 @@ static void add_cells(struct sweep *sweep, const struct table *table, const stru
     for (size_t i = 1; i < table_width(table); i++) {
         const struct metric *metric = table_column(table, i);
         g_autofree char *column = group ? g_strjoin(".", group, metric->name, NULL) : g_strdup(metric->name);
-        if (row[i].type != VALUE_UNKNOWN && strcmp(metric->name, "complete") != 0 && is_wanted(sweep, metric, column))
+        if (row[i].type != VALUE_UNKNOWN && strcmp(metric->name, "complete") != 0 && is_wanted(sweep, table, i, column))
             grid_set(sweep->grid, column, row[i], metric);
     }
 }

@@ -49,6 +49,14 @@ class Text(harness.Case):
         self.assertEqual(self.text("--by", "kernel", *(f"--metric={name}" for name in headings)), table)
         self.memlens("plot", "scan.mlens", "--by", "kernel", "-m", "read_bytes", "-o", "a.csv")
 
+        self.memlens("import", "-o", "other.mlens", sampled.unpack("memory-trace", self.dir / "other"))
+        for verb in "diff", "report":
+            short, whole = (self.memlens(verb, "scan.mlens", "other.mlens", "--by", "kernel", "-m", name).stdout
+                            for name in ("read_bytes", "global.read_bytes"))
+            self.assertEqual(short, whole)
+            self.assertIn("2.00 MiB", short)
+        self.assertIn("write_bytes", self.memlens("report", "scan.mlens", "other.mlens", "-m", "*e_bytes").stdout)
+
     def test_machines_and_levels_keep_their_order(self):
         self.machines()
         rows = re.findall(r"^haswell:cache_size=(\d+) +(\S+)$", self.text("--by", "config", "-m", "l2.read_misses"), re.M)
