@@ -5,13 +5,24 @@
 
 #include "run/run.h"
 
-const char *destination_format(const json_t *options, const char *const *by_extension, const char *otherwise)
+static int place_of(const char *name, const char *const *names)
 {
+    for (int i = 0; names[i]; i++)
+        if (g_ascii_strcasecmp(name, names[i]) == 0)
+            return i;
+    return -1;
+}
+
+int destination_format(const json_t *options, const char *const *names, struct error *err)
+{
+    const char *named = options_text(options, "format", NULL);
     const char *dot = strrchr(options_text(options, "output", ""), '.');
-    for (; dot && *by_extension; by_extension++)
-        if (g_ascii_strcasecmp(dot + 1, *by_extension) == 0)
-            otherwise = *by_extension;
-    return options_text(options, "format", otherwise);
+    if (!named)
+        return dot ? MAX(place_of(dot + 1, names), 0) : 0;
+    g_autofree char *known = g_strjoinv(", ", (char **)names);
+    if (place_of(named, names) < 0)
+        error_format(err, "unknown format '%s'; there are %s", named, known);
+    return place_of(named, names);
 }
 
 /* A slip such as `-o app.mlens` must not cost a run. */

@@ -9,8 +9,9 @@ struct destination {
     struct draft *draft; /* NULL for standard output */
 };
 
-/* The format that --format names, else the one that the name given to -o ends in, else `otherwise`. */
-const char *destination_format(const json_t *options, const char *const *by_extension, const char *otherwise);
+/* The place in `names` of the format that --format names, else of the one that the name given to -o ends in, else 0. -1
+ * for a format that is not among them. */
+int destination_format(const json_t *options, const char *const *names, struct error *err);
 
 /* A path of NULL or "-" is standard output. Refuses to replace a run file. */
 bool destination_open(struct destination *to, const char *path, struct error *err);

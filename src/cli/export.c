@@ -8,24 +8,8 @@
 #include "export/export.h"
 #include "formats/memsys/pattern_files.h"
 
-static const struct format {
-    const char *name;
-    export_writer *write;
-} formats[] = {
-    {"csv", export_csv},
-    {"json", export_json},
-    {"perfetto", export_perfetto},
-    {"memsys", export_memsys},
-};
-
-static const struct format *find_format(const char *name, struct error *err)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strcasecmp(formats[i].name, name) == 0)
-            return &formats[i];
-    error_format(err, "unknown format '%s'; see `memlens export --help`", name);
-    return NULL;
-}
+static const char *const formats[] = {"csv", "json", "perfetto", "memsys", NULL};
+static export_writer *const writers[] = {export_csv, export_json, export_perfetto, export_memsys};
 
 static void list_contents(struct run *run, const GPtrArray *list)
 {
@@ -95,7 +79,7 @@ static bool write_every_pattern(const char *folder, struct run *run, const char 
            memsys_write_patterns(run, level, folder, name, err);
 }
 
-static bool export_run(struct run *run, const struct format *format, json_t *options, struct error *err)
+static bool export_run(struct run *run, export_writer *write, json_t *options, struct error *err)
 {
     g_autofree const char **metrics = options_list(options, "metric");
     struct export_request request = {{.by = options_text(options, "by", NULL), .metrics = metrics}};
@@ -112,21 +96,21 @@ static bool export_run(struct run *run, const struct format *format, json_t *opt
     }
     const char *output = options_text(options, "output", NULL);
     bool wants_folder = output && (g_str_has_suffix(output, "/") || g_file_test(output, G_FILE_TEST_IS_DIR));
-    if (format->write == export_memsys && wants_folder)
+    if (write == export_memsys && wants_folder)
         return write_every_pattern(output, run, request.level, err);
-    bool wants_all = format->write == export_csv && !request.table.by && !metrics && (wants_folder || series->len > 1);
+    bool wants_all = write == export_csv && !request.table.by && !metrics && (wants_folder || series->len > 1);
     if (wants_all)
         return write_every_csv(wants_folder ? output : NULL, run, series, err);
-    return write_to(output, format->write, run, &request, err);
+    return write_to(output, write, run, &request, err);
 }
 
 static int run_export(json_t *options, char **operands, struct error *err)
 {
-    const struct format *format = find_format(destination_format(options, (const char *[]){"json", NULL}, "csv"), err);
-    if (!format)
+    int format = destination_format(options, formats, err);
+    if (format < 0)
         return EXIT_USAGE;
     struct run *run = run_open(operands[0], err);
-    bool ok = run && export_run(run, format, options, err);
+    bool ok = run && export_run(run, writers[format], options, err);
     if (ok && !run_complete(run))
         text_message("%s is incomplete; `memlens report` says what is missing", operands[0]);
     run_close(run);

@@ -8,44 +8,27 @@
 
 #define DEFAULT_ROWS 25
 
-static const struct format {
-    const char *name;
-    report_writer *write;
-} formats[] = {
-    {"text", report_text},
-    {"json", report_json},
-    {"csv", report_csv},
-    {"html", report_html},
-};
+static const char *const formats[] = {"text", "json", "csv", "html", NULL};
+static report_writer *const writers[] = {report_text, report_json, report_csv, report_html};
 
-static const struct format *find_format(const char *name, struct error *err)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strcasecmp(formats[i].name, name) == 0)
-            return &formats[i];
-    error_format(err, "unknown format '%s'; see `memlens report --help`", name);
-    return NULL;
-}
-
-static bool write_report(FILE *out, const struct format *format, char **paths, const struct report_request *request,
+static bool write_report(FILE *out, int format, char **paths, const struct report_request *request,
                          struct error *err)
 {
     enum grid_format sweep_format;
     if (paths[1])
-        return grid_format_find(format->name, &sweep_format, err) &&
+        return grid_format_find(formats[format], &sweep_format, err) &&
                report_sweep(out, (const char *const *)paths, sweep_format, request, err);
     struct run *run = run_open(paths[0], err);
-    bool ok = run && report_has_kind(run, request->by, err) && format->write(out, run, request, err);
+    bool ok = run && report_has_kind(run, request->by, err) && writers[format](out, run, request, err);
     run_close(run);
     return ok;
 }
 
 static int run_report(json_t *options, char **operands, struct error *err)
 {
-    const struct format *format =
-        find_format(destination_format(options, (const char *[]){"json", "csv", "html", NULL}, "text"), err);
+    int format = destination_format(options, formats, err);
     uint64_t top = DEFAULT_ROWS;
-    if (!format || !options_number(options, "top", 0, G_MAXINT32, &top, err))
+    if (format < 0 || !options_number(options, "top", 0, G_MAXINT32, &top, err))
         return EXIT_USAGE;
 
     g_autofree const char **metrics = options_list(options, "metric");

@@ -80,7 +80,8 @@ const item_id *nvtx_ranges_on_path(struct nvtx_ranges *ranges, uint32_t pid, uin
     return path ? path->items : NULL;
 }
 
-int64_t nvtx_ranges_thread_track(struct nvtx_ranges *ranges, uint32_t pid, uint32_t thread)
+/* The track of a thread's host calls, made on first use. */
+static int64_t thread_track(struct nvtx_ranges *ranges, uint32_t pid, uint32_t thread)
 {
     int64_t track = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(ranges->tracks, key_of(pid, thread)));
     if (track)
@@ -196,7 +197,7 @@ static bool read_event(struct stream *stream, const struct record *record)
     struct open_span span = {
         .id = event->range,
         .group = group,
-        .track = nvtx_ranges_thread_track(ranges, stream->pid, event->thread),
+        .track = thread_track(ranges, stream->pid, event->thread),
         .start = run_time(ranges, event->time_ns),
     };
     if (record->type == NVTX_RECORD_MARK) {

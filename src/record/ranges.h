@@ -17,5 +17,3 @@ void nvtx_ranges_free(struct nvtx_ranges *ranges);
  */
 const item_id *nvtx_ranges_on_path(struct nvtx_ranges *ranges, uint32_t pid, uint32_t number, size_t *count);
 
-/* The track of a thread's host calls, made on first use. */
-int64_t nvtx_ranges_thread_track(struct nvtx_ranges *ranges, uint32_t pid, uint32_t thread);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/order.h"
 #include "record/ranges.h"
 #include "sim/totals.h"
 
@@ -18,15 +19,10 @@ struct sim_shares {
     uint64_t unmeasured;
 };
 
-static int compare_items(const void *a, const void *b, void *unused)
-{
-    return (a > b) - (a < b);
-}
-
 struct sim_shares *sim_shares_new(const struct sim_parameters *parameters, bool timed)
 {
     struct sim_shares *shares = g_new(struct sim_shares, 1);
-    *shares = (struct sim_shares){parameters, timed, g_tree_new_full(compare_items, NULL, NULL, g_free)};
+    *shares = (struct sim_shares){parameters, timed, g_tree_new_full(order_by_key, NULL, NULL, g_free)};
     return shares;
 }
 

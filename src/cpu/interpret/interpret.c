@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "analysis/reuse_store.h"
 #include "cpu/interpret/accounts.h"
 #include "cpu/interpret/launch.h"
@@ -50,11 +51,6 @@ struct interpreter {
     struct accounts *accounts;
     struct reuse_histogram reuse;
 };
-
-static int compare_ids(const void *a, const void *b, void *unused)
-{
-    return (a > b) - (a < b);
-}
 
 static void free_process(void *data)
 {
@@ -226,7 +222,7 @@ bool cpu_memory_interpret(const struct recording *recording, struct run *run, st
     if (!cpu_read_control(recording->folder, &interpreter.control, err))
         return false;
     interpreter.one_process = has_one_process(recording->folder);
-    interpreter.processes = g_tree_new_full(compare_ids, NULL, NULL, free_process);
+    interpreter.processes = g_tree_new_full(order_by_key, NULL, NULL, free_process);
     interpreter.places = cpu_places_new(run);
     interpreter.code = code_tallies_new();
     interpreter.accounts = accounts_new(recording, interpreter.places);

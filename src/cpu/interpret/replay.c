@@ -59,6 +59,14 @@ static void collect(struct stream_output *output, const void *data, size_t size)
     g_byte_array_append(((struct collector *)output)->bytes, data, (guint)size);
 }
 
+GByteArray *cpu_consumer_save(const struct stream_consumer *consumer, void *state)
+{
+    struct collector collector = {{collect}, g_byte_array_new()};
+    if (consumer->save)
+        consumer->save(state, &collector.output, true);
+    return collector.bytes;
+}
+
 static void drop_image(struct player *player)
 {
     if (player->image && player->replay->consumer->release)
@@ -72,10 +80,7 @@ static bool finish_image(struct player *player, struct error *err)
     const struct cpu_replay *replay = player->replay;
     if (!player->image)
         return true;
-    g_autoptr(GByteArray) saved = g_byte_array_new();
-    struct collector collector = {{collect}, saved};
-    if (replay->consumer->save)
-        replay->consumer->save(player->state, &collector.output, true);
+    g_autoptr(GByteArray) saved = cpu_consumer_save(replay->consumer, player->state);
     player->image->saved = (struct record){CPU_RECORD_SAVED, saved->len, saved->data};
     bool ok = !replay->finish || replay->finish(replay->context, player->image, err);
     drop_image(player);

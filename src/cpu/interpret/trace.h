@@ -29,5 +29,8 @@ struct cpu_replay {
     bool (*finish)(void *context, const struct cpu_image *image, struct error *err);
 };
 
+/* What a consumer that runs in the command saves at its end. */
+GByteArray *cpu_consumer_save(const struct stream_consumer *consumer, void *state);
+
 /* Makes the calls that a live consumer would have had, in their order, an image at a time. The file is untrusted. */
 bool cpu_trace_replay(const char *path, const struct cpu_replay *replay, struct error *err);

@@ -1,5 +1,6 @@
 #include "formats/trace/simulation.h"
 
+#include "cpu/interpret/trace.h"
 #include "sim/model/consumer.h"
 #include "sim/results.h"
 
@@ -102,16 +103,6 @@ void trace_simulation_add(struct trace_simulation *simulation, uint32_t number, 
         drain_all(simulation);
 }
 
-struct collector {
-    struct stream_output output;
-    GByteArray *bytes;
-};
-
-static void collect(struct stream_output *output, const void *data, size_t size)
-{
-    g_byte_array_append(((struct collector *)output)->bytes, data, (guint)size);
-}
-
 /* The simulator has counted what stood in for instructions and for missing sizes, none of which is in the trace. */
 static void forget_stand_ins(struct run *run, bool has_sizes)
 {
@@ -137,9 +128,7 @@ static void forget_stand_ins(struct run *run, bool has_sizes)
 bool trace_simulation_store(struct trace_simulation *simulation, struct run *run, bool has_sizes, struct error *err)
 {
     drain_all(simulation);
-    g_autoptr(GByteArray) saved = g_byte_array_new();
-    struct collector collector = {{collect}, saved};
-    sim_consumer.save(simulation->state, &collector.output, true);
+    g_autoptr(GByteArray) saved = cpu_consumer_save(&sim_consumer, simulation->state);
 
     json_auto_t *facts = json_object();
     sim_plan_describe(&simulation->plan, facts);

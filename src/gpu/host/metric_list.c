@@ -8,7 +8,7 @@
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-const struct metric_set *metric_set_find(const struct metric_set *sets, const char *name)
+static const struct metric_set *find_set(const struct metric_set *sets, const char *name)
 {
     for (; sets && sets->name; sets++)
         if (g_ascii_strcasecmp(sets->name, name) == 0)
@@ -59,7 +59,7 @@ bool metric_list_add(GPtrArray *list, const char *text, const struct metric_set 
 {
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
     for (char **word = words; *word; word++) {
-        const struct metric_set *set = metric_set_find(sets, g_strstrip(*word));
+        const struct metric_set *set = find_set(sets, g_strstrip(*word));
         if (**word && !(set ? add_set(list, set, err) : add_name(list, *word, sets, err)))
             return false;
     }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "gpu/stalls/stalls.h"
 
@@ -52,11 +53,6 @@ size_t stalls_top(const struct stalls *stalls, const double *counts)
     return top;
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 GArray *stalls_offsets(const struct stall_function *function)
 {
     GArray *offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -67,7 +63,7 @@ GArray *stalls_offsets(const struct stall_function *function)
         if (text && strcmp(text, "NOP") != 0 && !tally_find(function->counts, (item_id)offset))
             g_array_append_val(offsets, offset);
     }
-    g_array_sort(offsets, compare_offsets);
+    g_array_sort(offsets, order_by_uint64);
     return offsets;
 }
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/order.h"
+
 #define STARS "********************"
 
 /* In the order of the summary. Any reason of today's that is not listed is "Other". */
@@ -56,15 +58,10 @@ static void launch_free(void *data)
     g_free(launch);
 }
 
-static int compare_correlations(const void *a, const void *b, void *unused)
-{
-    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) - (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
-}
-
 struct papi *papi_new(const struct stalls *stalls, FILE *out)
 {
     struct papi *papi = g_new(struct papi, 1);
-    *papi = (struct papi){stalls, out, g_tree_new_full(compare_correlations, NULL, NULL, launch_free),
+    *papi = (struct papi){stalls, out, g_tree_new_full(order_by_key, NULL, NULL, launch_free),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_hash_table_new(NULL, NULL)};
     return papi;
 }

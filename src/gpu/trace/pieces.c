@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "gpu/sass/tensor_map.h"
 
 /* A generic address has its window's base above these bits, and a cluster's shared address its block's rank. */
@@ -54,16 +55,11 @@ size_t trace_list_pieces(struct trace_pieces *result, const struct trace_record 
     return count;
 }
 
-static int compare_sectors(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 /* For a warp's few, counting each one's rank takes no branch, and is several times faster than qsort. */
 static void sort_sectors(uint64_t *sectors, size_t count)
 {
     if (count > WARP_LANES) {
-        qsort(sectors, count, sizeof *sectors, compare_sectors);
+        qsort(sectors, count, sizeof *sectors, order_by_uint64);
         return;
     }
     uint64_t keys[WARP_LANES];

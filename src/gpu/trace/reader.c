@@ -51,7 +51,7 @@ struct gpu_trace {
     struct trace_pieces *pieces;
 };
 
-bool gpu_trace_recognizes(const void *head, size_t size)
+static bool recognizes(const void *head, size_t size)
 {
     return size >= GPU_TRACE_MAGIC_BYTES && memcmp(head, GPU_TRACE_MAGIC, GPU_TRACE_MAGIC_BYTES) == 0;
 }
@@ -59,7 +59,7 @@ bool gpu_trace_recognizes(const void *head, size_t size)
 bool gpu_trace_is_at(const char *path)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    return file && gpu_trace_recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+    return file && recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
 }
 
 static bool index_code(struct gpu_trace *trace, const struct record *record)
@@ -164,7 +164,7 @@ struct gpu_trace *gpu_trace_open(const char *path, struct error *err)
 {
     g_autoptr(GError) failure = NULL;
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &failure);
-    if (!file || !gpu_trace_recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file))) {
+    if (!file || !recognizes(g_mapped_file_get_contents(file), g_mapped_file_get_length(file))) {
         error_format(err, "%s: %s", path, file ? "not a trace of gpu-memory" : failure->message);
         return NULL;
     }

@@ -43,7 +43,6 @@ struct gpu_trace_piece {
 
 struct gpu_trace;
 
-bool gpu_trace_recognizes(const void *head, size_t size);
 bool gpu_trace_is_at(const char *path);
 struct gpu_trace *gpu_trace_open(const char *path, struct error *err);
 void gpu_trace_close(struct gpu_trace *trace);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "gpu/trace/reader.h"
@@ -15,11 +16,6 @@ enum { LOCAL_REGION_SHIFT = 24 };
 
 static const char *const LEVELS[GPU_SIM_LEVELS] = {"l1", "l2", "dram"};
 
-static int compare_sectors(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static size_t local_sectors(struct gpu_trace *trace, const struct gpu_trace_access *access, uint64_t *sectors)
 {
     const struct gpu_trace_piece *pieces = NULL;
@@ -30,7 +26,7 @@ static size_t local_sectors(struct gpu_trace *trace, const struct gpu_trace_acce
         for (unsigned word = 0; word * WORD_BYTES < pieces[i].bytes && word < MAX_LOCAL_WORDS; word++)
             sectors[count++] = region + ((uint32_t)pieces[i].address / WORD_BYTES + word) * GPU_SIM_LINE_SECTORS +
                                __builtin_ctz(mask) * WORD_BYTES / GPU_SIM_SECTOR_BYTES;
-    qsort(sectors, count, sizeof *sectors, compare_sectors);
+    qsort(sectors, count, sizeof *sectors, order_by_uint64);
     return count;
 }
 
