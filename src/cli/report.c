@@ -11,8 +11,7 @@
 static const char *const formats[] = {"text", "json", "csv", "html", NULL};
 static report_writer *const writers[] = {report_text, report_json, report_csv, report_html};
 
-static bool write_report(FILE *out, int format, char **paths, const struct report_request *request,
-                         struct error *err)
+static bool write_report(FILE *out, int format, char **paths, const struct report_request *request, struct error *err)
 {
     enum grid_format sweep_format;
     if (paths[1])

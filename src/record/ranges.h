@@ -16,4 +16,3 @@ void nvtx_ranges_free(struct nvtx_ranges *ranges);
  * those from the selected one inwards. The array lives as long as `ranges`; `*count` is 0 for an unknown path.
  */
 const item_id *nvtx_ranges_on_path(struct nvtx_ranges *ranges, uint32_t pid, uint32_t number, size_t *count);
-

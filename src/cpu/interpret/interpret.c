@@ -9,8 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/order.h"
 #include "analysis/reuse_store.h"
+#include "base/order.h"
 #include "cpu/interpret/accounts.h"
 #include "cpu/interpret/launch.h"
 #include "cpu/interpret/tally.h"

@@ -15,7 +15,6 @@ struct metric_set {
     const char *metrics; /* separated by commas */
 };
 
-
 /* Adds each of `text`'s comma-separated words that `list` lacks: a set's name, or NVIDIA's name of a metric. */
 bool metric_list_add(GPtrArray *list, const char *text, const struct metric_set *sets, struct error *err);
 

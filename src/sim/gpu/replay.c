@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/order.h"
 #include "base/options.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "gpu/trace/reader.h"
 #include "sim/totals.h"
