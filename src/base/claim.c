@@ -18,15 +18,14 @@ static bool lock(int fd, const char *path)
     return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
 }
 
-/* Were a standard stream closed, messages would otherwise end up in the file. */
 static int open_locked(const char *path, int flags)
 {
-    int opened = open(path, flags, 0666);
-    if (opened < 0)
-        return -1;
-    int fd = lock(opened, path) ? fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : (errno = EBUSY, -1);
-    close(opened);
-    return fd;
+    int fd = open(path, flags, 0666);
+    if (fd < 0 || lock(fd, path))
+        return fd;
+    close(fd);
+    errno = EBUSY;
+    return -1;
 }
 
 int claim_file(const char *path)

@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -58,8 +60,18 @@ static int dispatch(int argc, char **argv)
     return EXIT_USAGE;
 }
 
+/* A file that took a closed stream's number would get its messages. The stream stays unusable, and closed to a program
+ * that memlens starts. */
+static void hold_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    hold_closed_streams();
     g_autofree char *name = g_path_get_basename(argc ? argv[0] : "");
     int status = strcmp(name, PAPI_COMMAND) == 0 ? papi_main(argc, argv) : dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {

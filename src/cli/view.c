@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/verb.h"
 #include "serve/access.h"
+#include "serve/recent.h"
 #include "serve/server.h"
 
 /* Remembered from one session to the next, an SSH tunnel keeps working. If the port is taken, any other will do. */
