@@ -59,6 +59,21 @@ class Disks(mishaps.Case):
                 self.memlens(*advice[1:], "-f")
                 self.assertFalse(self.report("x.mlens")["complete"])
 
+    @unittest.skipUnless(CAN_MOUNT, "cannot mount a small disk")
+    def test_a_disk_that_is_full_for_a_while(self):
+        fill = "cat /dev/zero > out/filler 2> /dev/null; sleep 0.3; rm out/filler"
+        for options in self.profilers():
+            with self.subTest(options):
+                done = self.on_small_disk(8192, "record", *options, "-o", "out/x.mlens", "sh", "-c", fill)
+                self.assertEqual(done.returncode, 0, done.stderr)
+                report = self.report("left/x.mlens")
+                if "cpu-counters" in options:
+                    self.assertEqual(report["gaps"], [])
+                    self.assertIn(report["counters"]["page-faults:u"], range(100, 10000))
+                elif report["complete"]:
+                    self.assertEqual(sorted(row["name"] for row in report["processes"])[0], "cat")
+                    self.assertEqual(len(report["processes"]), 4)
+
     def test_a_full_standard_output_is_a_failure(self):
         for command in (["report", "a.mlens"], ["export", "a.mlens", "--format", "json"], ["diff", "a.mlens", "b.mlens"]):
             with open("/dev/full", "w") as full:

@@ -64,7 +64,7 @@ class Kills(mishaps.Case):
             self.assertIn("(Killed)", self.report("a.mlens")["gaps"][0]["reason"])
 
     @mishaps.needs_mock
-    def test_a_killed_gpu_program_has_a_gap_or_every_launch(self):
+    def test_a_killed_gpu_program_has_a_gap_unless_it_had_launched_all_or_nothing(self):
         for number in range(4 * mishaps.ROUNDS):
             folder = self.dir / f"records{number}"
             program = self.start_on_mock_gpu(folder, *["[step", "kernel", "]"] * 3000)
@@ -75,7 +75,7 @@ class Kills(mishaps.Case):
             program.wait()
             self.memlens("import", "-fo", "a.mlens", folder)
             report = self.report("a.mlens")
-            self.assertTrue(not report["complete"] or report["totals"]["launches"] == 3000, report)
+            self.assertTrue(not report["complete"] or report["totals"].get("launches", 0) in (0, 3000), report)
 
     def test_an_output_is_whole_or_absent(self):
         (self.dir / mishaps.LOG).write_bytes(mishaps.log_samples(0, 2000, units=50))

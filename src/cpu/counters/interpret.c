@@ -91,7 +91,8 @@ static bool read_log(struct reader *reader, FILE *log, struct error *err)
             end_run(reader);
     }
     if (running || reader->runs == 0)
-        run_add_gap(reader->run, RUN_TOTALS, 0, "the recording ended before the program did");
+        run_add_gap(reader->run, RUN_TOTALS, 0,
+                    "the readings end before the program did: memlens was killed, or the disk was full");
     if (running && has_readings && reader->runs == 0)
         end_run(reader);
     return true;
@@ -149,7 +150,7 @@ static void write_results(struct reader *reader, unsigned family)
     options_number(reader->recording->options, "repeat", 1, UINT_MAX, &wanted, &ignored);
     if (reader->runs && reader->runs < wanted)
         run_add_gap(reader->run, RUN_TOTALS, (int64_t)(wanted - reader->runs),
-                    "repetitions not made, as the program failed");
+                    "repetitions not made, as the program or the recording failed");
     run_set_fact(reader->run, "runs", "%u", reader->runs);
     if (time_ns)
         run_set_int(reader->run, RUN_TOTALS, "native_time_ns", time_ns);

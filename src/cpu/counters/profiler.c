@@ -144,8 +144,8 @@ static bool attach(struct recording *recording, pid_t pid, struct error *err)
 static bool detach(struct recording *recording)
 {
     struct session *session = recording->state;
-    bool again = session->sampler && --session->runs_left > 0;
-    g_clear_pointer(&session->sampler, counter_sampler_stop);
+    bool again =
+        session->sampler && counter_sampler_stop(g_steal_pointer(&session->sampler)) && --session->runs_left > 0;
     for (unsigned i = 0; i < session->events->len; i++)
         counter_event_close(session->events->pdata[i]);
     return again;

@@ -13,23 +13,31 @@ enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
 struct counter_sampler {
     const GPtrArray *events;
     int64_t interval_ns;
-    FILE *log;
+    int log;
+    GString *unwritten;
     struct counter_gate *gate;
     _Atomic bool stopping;
     GThread *thread;
 };
 
-/* A log that a full disk cuts short has no last entry, which is how the reader learns of it. */
+/* What a full disk refuses waits for the next try, as a hole would put all later entries out of step. A log that stays
+ * short has no last entry, which is how the reader learns of it. */
+static void flush_log(struct counter_sampler *sampler)
+{
+    ssize_t written = write(sampler->log, sampler->unwritten->str, sampler->unwritten->len);
+    g_string_erase(sampler->unwritten, 0, MAX(written, 0));
+}
+
 static void log_entry(struct counter_sampler *sampler, struct counter_entry entry)
 {
     entry.monotonic_ns = (int64_t)guest_now_ns();
-    fwrite(&entry, sizeof entry, 1, sampler->log);
+    g_string_append_len(sampler->unwritten, (const char *)&entry, sizeof entry);
     for (unsigned i = 0; i < sampler->events->len; i++) {
         struct counter_reading reading = counter_event_read(sampler->events->pdata[i]);
-        fwrite(&reading, sizeof reading, 1, sampler->log);
+        g_string_append_len(sampler->unwritten, (const char *)&reading, sizeof reading);
     }
-    if (entry.type != COUNTER_ENTRY_PATH)
-        fflush(sampler->log);
+    if (entry.type != COUNTER_ENTRY_PATH || sampler->unwritten->len >= BUFSIZ)
+        flush_log(sampler);
 }
 
 static bool await_request(struct counter_gate *gate, int64_t until_ns)
@@ -83,22 +91,22 @@ struct counter_sampler *counter_sampler_start(const char *folder, const GPtrArra
 {
     g_autofree char *gate_path = g_build_filename(folder, COUNTER_GATE_FILE, NULL);
     g_autofree char *log_path = g_build_filename(folder, COUNTER_LOG_FILE, NULL);
-    FILE *log = fopen(log_path, "abe");
-    struct counter_gate *gate = log ? make_gate(gate_path) : NULL;
+    int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    struct counter_gate *gate = log >= 0 ? make_gate(gate_path) : NULL;
     if (!gate) {
-        error_format(err, "%s: %m", log ? gate_path : log_path);
-        if (log)
-            fclose(log);
+        error_format(err, "%s: %m", log >= 0 ? gate_path : log_path);
+        if (log >= 0)
+            close(log);
         return NULL;
     }
     struct counter_sampler *sampler = g_new(struct counter_sampler, 1);
-    *sampler = (struct counter_sampler){events, (int64_t)interval_ms * NS_PER_MS, log, gate};
+    *sampler = (struct counter_sampler){events, (int64_t)interval_ms * NS_PER_MS, log, g_string_new(NULL), gate};
     log_entry(sampler, (struct counter_entry){.type = COUNTER_ENTRY_START});
     sampler->thread = g_thread_new("counters", sample, sampler);
     return sampler;
 }
 
-void counter_sampler_stop(struct counter_sampler *sampler)
+bool counter_sampler_stop(struct counter_sampler *sampler)
 {
     bool lost_paths = sampler->gate->closed;
     sampler->gate->closed = true;
@@ -108,7 +116,10 @@ void counter_sampler_stop(struct counter_sampler *sampler)
     if (lost_paths)
         log_entry(sampler, (struct counter_entry){.type = COUNTER_ENTRY_PATHS_LOST});
     log_entry(sampler, (struct counter_entry){.type = COUNTER_ENTRY_END});
-    fclose(sampler->log);
+    bool is_whole = sampler->unwritten->len == 0;
+    close(sampler->log);
+    g_string_free(sampler->unwritten, TRUE);
     munmap(sampler->gate, sizeof *sampler->gate);
     g_free(sampler);
+    return is_whole;
 }

@@ -9,5 +9,5 @@ struct counter_sampler;
 struct counter_sampler *counter_sampler_start(const char *folder, const GPtrArray *events, uint64_t interval_ms,
                                               struct error *err);
 
-/* Takes the last readings, and frees the sampler. */
-void counter_sampler_stop(struct counter_sampler *sampler);
+/* Takes the last readings, and frees the sampler. False if the log is cut, so that no other run can follow. */
+bool counter_sampler_stop(struct counter_sampler *sampler);

@@ -12,7 +12,6 @@ enum opcode {
     OP_WIDE = 1 << 16,
     OP_STORE = OP_WIDE | 0x89,
     OP_LOAD = OP_WIDE | 0x8b,
-    OP_LOAD_32 = 0x8b,
     OP_LEA = OP_WIDE | 0x8d,
     OP_LEA_32 = 0x8d,
     OP_ZERO_EXTEND_8 = 0x0fb6,
@@ -31,7 +30,7 @@ enum opcode {
 };
 
 enum operation { DO_ADD = 0, DO_JUMP = 4, DO_SUBTRACT = 5, DO_PUSH = 6, DO_COMPARE = 7 };
-enum condition { IF_CARRY = 2, IF_EQUAL = 4, IF_NOT_EQUAL = 5, IF_NOT_SIGN = 9, ALWAYS = 16, IF_RCX_ZERO };
+enum condition { IF_CARRY = 2, IF_NOT_EQUAL = 5, IF_NOT_SIGN = 9, ALWAYS = 16, IF_RCX_ZERO };
 enum { JUMP_BYTES = 5, PREFIX_GS = 0x65, PREFIX_16_BITS = 0x66 };
 
 static inline void emit_8(struct code *code, unsigned value)
