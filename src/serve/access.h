@@ -14,7 +14,3 @@ char *access_resolve(const char *const *roots, const char *path, struct error *e
 
 /* A directory's entries; for "" the one root's, or the list of several roots. */
 json_t *access_browse(const char *const *roots, const char *path, struct error *err);
-
-/* The recently opened paths, latest first. A list that cannot be kept is no reason to stop, so these do not fail. */
-json_t *recent_list(void);
-void recent_add(const char *path);

@@ -6,6 +6,7 @@
 #include "figure/output.h"
 #include "serve/access.h"
 #include "serve/describe.h"
+#include "serve/recent.h"
 
 /* Exported images have twice the screen's pixels each way: about 200 dots per inch. */
 static const double EXPORT_DENSITY = 2;

@@ -8,12 +8,7 @@
 
 #include "base/folder.h"
 #include "formats/import.h"
-#include "formats/importer.h"
-#include "serve/access.h"
 #include "serve/import_job.h"
-
-#define RUN_SUFFIX ".mlens"
-#define SIMULATOR_LOG_PREFIX "gpgpusim_visualizer"
 
 enum { MAX_OPEN_RUNS = 64, HEAD_BYTES = 100 };
 
@@ -71,15 +66,14 @@ static bool reopen(struct session *session, size_t number)
     return dataset != NULL;
 }
 
-/* The name counts too, so that a damaged run file is reported as that. */
-static bool names_run_file(const char *path)
+bool session_names_run_file(const char *path)
 {
     char head[HEAD_BYTES];
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
     if (fd >= 0)
         close(fd);
-    return (size > 0 && run_recognizes(head, (size_t)size)) || g_str_has_suffix(path, RUN_SUFFIX);
+    return (size > 0 && run_recognizes(head, (size_t)size)) || g_str_has_suffix(path, SESSION_RUN_SUFFIX);
 }
 
 /* Sweeps keep files of one name in many folders, so a name that is taken gets its folder's in front. */
@@ -113,13 +107,12 @@ static bool start_import(struct session *session, size_t number, struct error *e
     if (!session->scratch_folder && !(session->scratch_folder = g_dir_make_tmp("memlens-view-XXXXXX", &problem)))
         return error_set(err, "%s; set TMPDIR to a directory with room", problem->message);
     if (!run->scratch)
-        run->scratch = g_strdup_printf("%s/%zu" RUN_SUFFIX, session->scratch_folder, number);
+        run->scratch = g_strdup_printf("%s/%zu" SESSION_RUN_SUFFIX, session->scratch_folder, number);
     run->job = import_job_start(request_for(session, run), err);
     return run->job != NULL;
 }
 
-/* Takes ownership of `paths`. */
-static bool add_run(struct session *session, char **paths, struct error *err)
+bool session_add_run(struct session *session, char **paths, struct error *err)
 {
     size_t open_count = 0;
     for (guint i = 0; i < session->runs->len; i++)
@@ -133,112 +126,12 @@ static bool add_run(struct session *session, char **paths, struct error *err)
     bool ok;
     if (open_count >= MAX_OPEN_RUNS)
         ok = error_set(err, "%s: at most %d runs can be open; `memlens merge` joins many", paths[0], MAX_OPEN_RUNS);
-    else if (!paths[1] && names_run_file(paths[0]))
+    else if (!paths[1] && session_names_run_file(paths[0]))
         ok = reopen(session, number) || error_set(err, "%s", run->failure.text);
     else
         ok = start_import(session, number, err);
     run->removed = !ok;
     return ok;
-}
-
-static char **only(const char *path)
-{
-    return g_strdupv((char *[]){(char *)path, NULL});
-}
-
-/* A directory stands for the run files in it, and for one import of all else if it has none or holds a simulation. */
-static bool add_directory(struct session *session, const char *folder, struct error *err)
-{
-    g_autoptr(GPtrArray) names = folder_list(folder, err);
-    if (!names)
-        return false;
-    g_autoptr(GPtrArray) run_files = g_ptr_array_new_with_free_func(g_free);
-    bool has_log = false;
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = g_ptr_array_index(names, i);
-        has_log |= g_str_has_prefix(name, SIMULATOR_LOG_PREFIX);
-        if (g_str_has_suffix(name, RUN_SUFFIX))
-            g_ptr_array_add(run_files, g_build_filename(folder, name, NULL));
-    }
-    bool ok = (!has_log && run_files->len) || add_run(session, only(folder), err);
-    for (guint i = 0; ok && i < run_files->len; i++) {
-        g_autofree char *real = access_resolve(session_folders(session), g_ptr_array_index(run_files, i), err);
-        ok = real && add_run(session, only(real), err);
-    }
-    return ok;
-}
-
-static bool add_paths(struct session *session, char **paths, struct error *err)
-{
-    if (!paths[1] && g_file_test(paths[0], G_FILE_TEST_IS_DIR))
-        return add_directory(session, paths[0], err);
-    return add_run(session, g_strdupv(paths), err);
-}
-
-bool session_add(struct session *session, const char *path, struct error *err)
-{
-    g_autofree char *real = access_resolve(session_folders(session), path, err);
-    if (!real || !add_paths(session, (char *[]){real, NULL}, err))
-        return false;
-    recent_add(real);
-    return true;
-}
-
-/* Files that are to make one run. */
-struct group {
-    GPtrArray *paths;     /* the first one names the run */
-    GPtrArray *importers; /* of the files that hold measurements */
-};
-
-static bool add_group(struct session *session, struct group *group, struct error *err)
-{
-    g_ptr_array_add(group->paths, NULL);
-    bool ok = group->paths->len == 1 || add_paths(session, (char **)group->paths->pdata, err);
-    g_ptr_array_set_size(group->paths, 0);
-    g_ptr_array_set_size(group->importers, 0);
-    return ok;
-}
-
-static bool fits_group(const struct group *group, const struct importer *importer)
-{
-    for (guint i = 0; i < group->importers->len; i++) {
-        const struct importer *other = g_ptr_array_index(group->importers, i);
-        bool other_tool = other->tool && importer->tool && strcmp(other->tool, importer->tool) != 0;
-        if (other_tool || (other == importer && importer->role != IMPORT_SEVERAL))
-            return false;
-    }
-    return true;
-}
-
-/* A log, its line statistics, its PTX and its source make one run; a second log starts the next. */
-static bool add_to_group(struct session *session, struct group *group, const char *path, struct error *err)
-{
-    if (g_file_test(path, G_FILE_TEST_IS_DIR) || names_run_file(path))
-        return add_group(session, group, err) && add_paths(session, (char *[]){(char *)path, NULL}, err);
-    const struct importer *importer = import_detect(path);
-    bool measures = importer && importer->role != IMPORT_COMPANION;
-    if (measures && !fits_group(group, importer) && !add_group(session, group, err))
-        return false;
-    g_ptr_array_insert(group->paths, measures && group->importers->len == 0 ? 0 : -1, g_strdup(path));
-    if (measures)
-        g_ptr_array_add(group->importers, (void *)importer);
-    return true;
-}
-
-bool session_add_operands(struct session *session, char **paths, struct error *err)
-{
-    g_autoptr(GPtrArray) group_paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) group_importers = g_ptr_array_new();
-    struct group group = {group_paths, group_importers};
-    for (char **path = paths; *path; path++)
-        if (!access_allow(session->roots, *path, err))
-            return false;
-    for (; *paths; paths++) {
-        g_autofree char *real = access_resolve(session_folders(session), *paths, err);
-        if (!real || !add_to_group(session, &group, real, err))
-            return false;
-    }
-    return add_group(session, &group, err);
 }
 
 struct session_run *session_find(struct session *session, json_int_t number, struct error *err)

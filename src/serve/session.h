@@ -11,6 +11,8 @@
 
 #include "figure/dataset.h"
 
+#define SESSION_RUN_SUFFIX ".mlens"
+
 struct session_run {
     char *name;
     char **paths;  /* the real paths that were asked for */
@@ -32,6 +34,12 @@ struct session {
 
 struct session *session_new(void);
 void session_free(struct session *session);
+
+/* By its contents, or by its name, so that a damaged run file is reported as that. */
+bool session_names_run_file(const char *path);
+
+/* Opens one run file, or starts to import files into one run. Takes ownership of `paths`. */
+bool session_add_run(struct session *session, char **paths, struct error *err);
 
 /* Opens or starts to import what a command line names, and allows access to its directories. `paths` ends with NULL. */
 bool session_add_operands(struct session *session, char **paths, struct error *err);

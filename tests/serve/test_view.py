@@ -144,6 +144,15 @@ class View(Case):
             self.start(self.dir / "a.mlens")
             self.assertNotIn("text", self.shown_source())
 
+    def test_files_with_awkward_names(self):
+        for name in ("<b> 'a' \"b\"\n\u4e16.mlens", os.fsdecode(b"bad \xff.mlens")):
+            self.memlens("import", SAMPLE, "-o", name)
+            self.start(self.dir / name)
+            shown = os.fsencode(name).decode(errors="replace")
+            self.assertEqual((self.call("session")["runs"][0]["name"], self.call("summary", run=0)["name"]), (shown, shown))
+            self.assertGreater(self.last_cycle(), 0)
+            self.assertTrue(self.call("browse", path="")["entries"])
+
     def test_it_follows_a_simulation_from_before_its_first_sample(self):
         folder = self.dir / "simulation"
         folder.mkdir()
