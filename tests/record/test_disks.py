@@ -112,7 +112,7 @@ class Disks(mishaps.Case):
         self.assertTrue(self.report("out/x.mlens")["complete"])
 
     def test_records_that_the_program_deletes(self):
-        done = self.memlens("record", "-p", "cpu-memory", "-o", "out/x.mlens", "sh", "-c", "rm -r out/*; echo ran", status=125)
+        done = self.memlens("record", "-p", "cpu-memory", "-o", "out/x.mlens", "sh", "-c", "mv out/* gone; echo ran", status=125)
         self.assertEqual(done.stdout, "ran\n")
         self.assertIn("was deleted while the program ran", done.stderr)
 
