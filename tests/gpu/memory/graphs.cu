@@ -75,8 +75,7 @@ static void run_pooled()
     for (int i = 0; i < 5; i++)
         CHECK(cudaGraphLaunch(exec, stream));
     graph = capture_with_temporary(stream, data + WORDS);
-    cudaError_t updated = cudaGraphExecUpdate(exec, graph, &outcome);
-    printf("update: %s %d\n", cudaGetErrorName(updated), outcome.result);
+    printf("%s\n", cudaGetErrorName(cudaGraphExecUpdate(exec, graph, &outcome)));
     if (cudaGetLastError()) {
         CHECK(cudaGraphExecDestroy(exec));
         CHECK(cudaGraphInstantiate(&exec, graph));

@@ -8,6 +8,7 @@
 
 #include "gpu/collect/memory/allocations.h"
 #include "gpu/collect/memory/callees.h"
+#include "gpu/collect/memory/objects.h"
 #include "gpu/collect/memory/tracing.h"
 #include "gpu/sass/encoding.h"
 #include "gpu/settings.h"
@@ -154,7 +155,9 @@ static const char *build(const struct function *function, const struct kernel *k
         .end_instruction = gpu_setting(GPU_END_INSTRUCTION_VARIABLE, 0),
     };
     callees_read(function->module, false);
-    if (!rewrite_kernel(&request, &code->rewritten))
+    bool rewritten = rewrite_kernel(&request, &code->rewritten);
+    objects_publish_variables();
+    if (!rewritten)
         return code->rewritten.refusal;
     if (code->rewritten.original_registers != (unsigned)function->registers)
         return "the driver runs other code than its cubin holds";

@@ -134,15 +134,7 @@ static bool set_up(struct ledger *ledger)
     ledger->mailbox = memset(mailbox, 0, sizeof ledger->mailbox->use_log);
     ledger->head = (struct ledger_head){ledger->history.base, (uintptr_t)ledger->mailbox->use_log};
     ledger->marks.tables = ledger->tables;
-    for (uint32_t slot = 0; slot < ledger->table->count; slot++) {
-        if (ledger->table->slots[slot].object) {
-            cover(ledger, &ledger->table->slots[slot]);
-            widen_bounds(ledger, slot);
-        }
-    }
-    if (ledger->table->count)
-        upload_extents(ledger, 0, ledger->table->slots, ledger->table->count);
-    finish_uploads(ledger);
+    ledger_add(ledger, 0, ledger->table->count);
     return true;
 }
 
@@ -164,12 +156,17 @@ struct ledger *ledger_open(struct workspace *workspace, const struct extent_tabl
     return ledger;
 }
 
-void ledger_add(struct ledger *ledger, uint32_t slot)
+void ledger_add(struct ledger *ledger, uint32_t first, uint32_t end)
 {
     CUstreamCaptureMode mode = enter(ledger);
-    cover(ledger, &ledger->table->slots[slot]);
-    widen_bounds(ledger, slot);
-    upload_extents(ledger, slot, &ledger->table->slots[slot], 1);
+    for (uint32_t slot = first; slot < end; slot++) {
+        if (ledger->table->slots[slot].object) {
+            cover(ledger, &ledger->table->slots[slot]);
+            widen_bounds(ledger, slot);
+        }
+    }
+    if (first < end)
+        upload_extents(ledger, first, &ledger->table->slots[first], end - first);
     finish_uploads(ledger);
     leave(mode);
 }

@@ -18,8 +18,8 @@ struct ledger *ledger_open(struct workspace *workspace, const struct extent_tabl
 /* Records the last census. The context's work must have finished. */
 void ledger_close(struct ledger *ledger);
 
-/* Call after filling a slot. Folds see it when this returns. */
-void ledger_add(struct ledger *ledger, uint32_t slot);
+/* Call after filling the slots from `first` to before `end`, or some of them. Folds see them when this returns. */
+void ledger_add(struct ledger *ledger, uint32_t first, uint32_t end);
 
 /* Call before emptying a slot: records the object's last census, and forgets what was done to its addresses. */
 void ledger_retire(struct ledger *ledger, uint32_t slot);

@@ -32,6 +32,7 @@ static struct extent_table table;
 static struct object objects[MAX_EXTENTS];
 static uint32_t by_address[MAX_EXTENTS], live_count; /* slots; the free ones below table.count follow the live */
 static uint64_t heat_rows;                           /* no fewer than the live objects lie in */
+static uint32_t first_new, end_new;                  /* the slots that the ledgers may lack lie between these */
 static _Atomic uint32_t newest_object;
 static atomic_bool kernels_ran;
 
@@ -144,8 +145,15 @@ static void begin(struct gpu_context *context, enum object_kind kind, uint64_t s
     objects[slot] = (struct object){kind, context, .name_hash = hash_name(name)};
     record_birth(slot, name);
     fit_heat_rows(place);
-    for (size_t i = 0; i < ledger_count; i++)
-        ledger_add(ledgers[i].ledger, slot);
+    first_new = end_new && first_new < slot ? first_new : slot;
+    end_new = end_new > slot ? end_new : slot + 1;
+}
+
+static void publish(void)
+{
+    for (size_t i = 0; end_new && i < ledger_count; i++)
+        ledger_add(ledgers[i].ledger, first_new, end_new);
+    end_new = 0;
 }
 
 static bool is_pool(uint32_t place)
@@ -203,6 +211,15 @@ void objects_add(struct gpu_context *context, enum object_kind kind, uint64_t ad
         add_variable(context, kind, address, address + bytes, name);
     else
         begin(context, kind, address, address + bytes, NULL);
+    if (kind != OBJECT_VARIABLE)
+        publish();
+    pthread_mutex_unlock(&lock);
+}
+
+void objects_publish_variables(void)
+{
+    take_lock();
+    publish();
     pthread_mutex_unlock(&lock);
 }
 

@@ -17,6 +17,9 @@ void objects_drain(void);
 void objects_add(struct gpu_context *context, enum object_kind kind, uint64_t address, uint64_t bytes,
                  const char *name);
 
+/* A library's kernel brings hundreds of OBJECT_VARIABLE, so those join the ledgers only with this. */
+void objects_publish_variables(void);
+
 /* Ends the objects in a range, but for those newer than `newest`: another thread may have been given the addresses
  * since they were freed. */
 void objects_end(uint64_t address, uint64_t bytes, uint32_t newest);
