@@ -234,6 +234,36 @@ static void test_probed_kernels_are_valid_and_keep_to_their_registers(void **sta
     }
 }
 
+/* cuSOLVER has a DFMA whose result is used straight after such an EXIT. */
+static void test_a_guarded_exit_keeps_its_stall(void **state)
+{
+    enum { STALL = 11 };
+    g_autofree char *image = g_memdup2(HOPPER->image, HOPPER->size);
+    struct sample slow = {0};
+    size_t count, probed_count, exits = 0;
+    assert_true(cubin_open(&slow.cubin, image, HOPPER->size));
+    struct sass *code = (struct sass *)code_of(&slow.cubin, "leaves_early", &count);
+    for (size_t i = 0; i < count; i++)
+        if (sass_opcode(code[i]) == OP_EXIT)
+            sass_set(&code[i], F_STALL, STALL);
+
+    struct rewritten result = rewrite(&slow, "leaves_early", MAX_REGISTERS, false);
+    struct cubin probed;
+    assert_true(cubin_open(&probed, result.image.bytes, result.image.size));
+    const struct sass *after = code_of(&probed, "leaves_early", &probed_count);
+    for (size_t i = 0; i < count; i++) {
+        if (sass_opcode(code[i]) == OP_EXIT && sass_get(code[i], F_GUARD) != PT) {
+            assert_int_equal(sass_opcode(after[i]), OP_BRA);
+            assert_int_equal(sass_get(after[i], F_STALL), STALL);
+            exits++;
+        }
+    }
+    assert_int_equal(exits, 1);
+    cubin_close(&probed);
+    cubin_close(&slow.cubin);
+    rewritten_free(&result);
+}
+
 static unsigned count_repeats(const char *kernel)
 {
     struct rewritten result = rewrite(HOPPER, kernel, MAX_REGISTERS, false);
@@ -276,6 +306,7 @@ int main(void)
         cmocka_unit_test(test_every_access_decodes_as_nvdisasm_shows_it),
         cmocka_unit_test(test_what_is_taken_for_free_is_never_named),
         cmocka_unit_test(test_probed_kernels_are_valid_and_keep_to_their_registers),
+        cmocka_unit_test(test_a_guarded_exit_keeps_its_stall),
         cmocka_unit_test(test_only_accesses_through_an_unchanged_register_repeat),
         cmocka_unit_test(test_variables_are_the_originals),
         cmocka_unit_test(test_textures_are_named),

@@ -86,8 +86,11 @@ static void divert(const struct program *program, struct sass *code, size_t coun
 {
     unsigned condition = site->condition;
     struct sass branch = sass_jump_if_any(condition);
+    /* A branch that is not taken must wait as the instruction did, whose stall may cover an earlier one's latency. */
     if (condition != PT)
         sass_set(&branch, F_WAIT_MASK, sass_get(code[index], F_WAIT_MASK));
+    if (condition != PT && sass_get(code[index], F_STALL) > sass_get(branch, F_STALL))
+        sass_set_stall(&branch, sass_get(code[index], F_STALL));
     target_set_branch_distance(program->target, &branch,
                                (int64_t)program_index_of(program, site->start, count) - (int64_t)index - 1);
     code[index] = branch;

@@ -126,3 +126,9 @@ KERNEL copies(const __grid_constant__ CUtensorMap map, char *p, int x, int y)
     PTX("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %1};" : : "r"(s + threadIdx.x * 16), "r"(x));
 }
 #endif
+
+extern "C" __global__ void leaves_early(double *data, unsigned count)
+{
+    if (threadIdx.x < count)
+        data[threadIdx.x] = sqrt(data[threadIdx.x]);
+}
