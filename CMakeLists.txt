@@ -46,8 +46,10 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/share DESTINATION . USE_SOURCE_PERMISSIONS
 install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION share/doc/memlens)
 install(DIRECTORY docs examples DESTINATION share/doc/memlens PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 
-# The tarball also carries the hardware tests and the benchmarks, to be run where there is a GPU but no checkout.
+# The tarball also carries the demo, the hardware tests and the benchmarks, to be run where there is no checkout.
 set(checks COMPONENT checks EXCLUDE_FROM_ALL)
 install(DIRECTORY tests/gpu tests/support DESTINATION tests USE_SOURCE_PERMISSIONS ${checks} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY bench examples DESTINATION . USE_SOURCE_PERMISSIONS ${checks} PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/demo DESTINATION scripts ${checks})
+install(PROGRAMS ${CMAKE_BINARY_DIR}/examples/traverse ${CMAKE_BINARY_DIR}/examples/transpose DESTINATION examples OPTIONAL ${checks})
 install(FILES cmake/package.mk DESTINATION . RENAME Makefile ${checks})

@@ -19,7 +19,7 @@ static int run_merge(json_t *options, char **operands, struct error *err)
         return EXIT_FAILURE;
     g_autofree char *ranks = run_fact(run, "ranks");
     g_autofree char *alignment = run_fact(run, "alignment");
-    text_message("wrote %s: %s ranks, aligned %s", request.output, ranks, alignment);
+    text_message("wrote %s: %s rank%s, aligned %s", request.output, ranks, g_strcmp0(ranks, "1") ? "s" : "", alignment);
     gaps_print(run);
     run_close(run);
     return EXIT_SUCCESS;

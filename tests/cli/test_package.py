@@ -22,7 +22,7 @@ class Tarball(unittest.TestCase):
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="memlens-test-")))
         subprocess.run([harness.ROOT / "scripts/dist", harness.PREFIX, folder], check=True, capture_output=True)
         cls.top, cls.home = folder / "opt", folder / "home"
-        for path, mode in (folder, 0o755), (cls.top, 0o755), (cls.home, 0o777):
+        for path, mode in (folder, 0o755), (cls.top, 0o777), (cls.home, 0o777):
             path.mkdir(exist_ok=True)
             path.chmod(mode)
         subprocess.run(["tar", "-xf", *folder.glob("*.tar.gz"), "--strip-components=1", "-C", cls.top], check=True)
@@ -44,6 +44,10 @@ class Tarball(unittest.TestCase):
         found = re.findall(r"(\S+)\.so\S* => (\S+)", self.shell("ldd $TOP/bin/memlens $TOP/lib/memlens/*.so"))
         outside = {name for name, path in found if not path.startswith(str(self.top))}
         self.assertLessEqual(outside, {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"})
+
+    def test_make_says_what_to_do_and_shows_the_demo(self):
+        self.assertIn("bin on PATH", self.shell("make -C $TOP"))
+        self.assertRegex(self.shell("make -C $TOP demo"), r"(traverse\.c|transpose\.cu):\d+")
 
     def test_bash_completes(self):
         script = "source $TOP/share/bash-completion/completions/memlens; COMP_WORDS=(memlens rec) COMP_CWORD=1"
