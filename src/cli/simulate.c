@@ -57,7 +57,7 @@ const struct verb simulate_verb = {
     .operands = "RUN|TRACE",
     .summary = "simulate caches on the CPU or GPU accesses that `record --trace` saved",
     .details = "For a GPU's trace, the machine is h100 or a file that changes it.",
-    .example = "memlens simulate app.mlens --config skylake -o skylake.mlens",
+    .example = "memlens simulate traced.mlens --config skylake -o skylake.mlens",
     .options =
         (const struct option_spec[]){
             {"output", 'o', "RUN", "the new run file; simulated.mlens by default"},

@@ -4,6 +4,7 @@ import subprocess
 import unittest
 
 import harness
+from pages import verbs
 
 
 def options_in(text):
@@ -11,18 +12,15 @@ def options_in(text):
 
 
 class Help(harness.Case):
-    def verbs(self):
-        return re.findall(r"^  ([a-z]+)  +\S", self.memlens("--help").stdout, re.M)
-
     def test_every_verb_has_an_example_of_itself(self):
-        self.assertIn("record", self.verbs())
-        for verb in self.verbs():
+        self.assertIn("record", verbs())
+        for verb in verbs():
             page = self.memlens(verb, "--help").stdout
             self.assertRegex(page, rf"Example:\n  .*memlens {verb}")
             self.assertEqual(self.memlens("help", verb).stdout, page)
 
     def test_pages_fit_the_terminal_and_lose_no_word(self):
-        for verb in self.verbs():
+        for verb in verbs():
             narrow = self.memlens("help", verb, env={"COLUMNS": "80"}).stdout
             self.assertLessEqual(max(map(len, narrow.splitlines())), 80, verb)
             self.assertEqual(narrow.split(), self.memlens("help", verb, env={"COLUMNS": "999"}).stdout.split())
@@ -40,7 +38,7 @@ class Help(harness.Case):
         done = subprocess.run(["groff", "-man", "-Tutf8", "-P-cbou", "-ww", source], capture_output=True, text=True, check=True)
         self.assertEqual(done.stderr, "")
         sections = dict(re.findall(r"^   memlens (\w+) \[options\].*\n((?:\n|    .*\n)*)", done.stdout, re.M))
-        self.assertEqual(list(sections), self.verbs())
+        self.assertEqual(list(sections), verbs())
         for verb, section in sections.items():
             page = self.memlens("help", verb).stdout
             self.assertLessEqual(options_in(page) - {"--help"}, options_in(section), verb)

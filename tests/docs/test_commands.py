@@ -1,13 +1,13 @@
-"""Every command in the README and the docs. tests/gpu/test_docs.py runs those that need a GPU."""
+"""Every command in the README, the docs and the help. tests/gpu/test_docs.py runs those that need a GPU."""
 
 import functools
-import importlib.util
 import json
 import math
 import re
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -74,6 +74,18 @@ def has_counters():
     return subprocess.run([harness.MEMLENS, "doctor", "cpu-counters"], capture_output=True).returncode == 0
 
 
+def python_with_pandas():
+    """Debian's package serves Debian's Python, which may not be the first on PATH."""
+    pythons = filter(shutil.which, [sys.executable, "/usr/bin/python3"])
+    finds = "import importlib.util; exit(not importlib.util.find_spec('pandas'))"
+    return next((python for python in pythons if subprocess.run([python, "-c", finds]).returncode == 0), None)
+
+
+def ranks(path):
+    for rank in range(2):
+        memlens("record", "-p", "cpu-memory", "-o", path.with_name(f"run.{rank}.mlens"), APP)
+
+
 def are_alike(shown, printed):
     """The same words, and numbers within a tenth. Small counts are the start-up's, and may differ by thousands."""
 
@@ -86,12 +98,15 @@ def are_alike(shown, printed):
 
 
 class Commands(reader.Reader):
+    pandas = python_with_pandas()
     props = {
         "app": lambda path: shutil.copy(APP, path),
         **{f"{name}.mlens": gpu_run for name in ("app", "run", "old", "new", "main", "pr")},
         "sim.mlens": lambda path: memlens("import", "-o", path, SIMULATION),
         "simulation": simulation,
         "sweep/*.mlens": lambda path: path.parent.exists() or sweep(path.parent),
+        "run.*.mlens": lambda path: any(path.parent.glob(path.name)) or ranks(path),
+        "traced.mlens": lambda path: memlens("record", "-p", "cpu-memory", "--trace", "-o", path, APP),
         "perf.txt": holding(PERF_STAT),
         "app.perf-rep": holding(PERF_STAT),
         "trace.csv": holding("address,op,size\n0x1000,R,8\n0x2000,W,8\n"),
@@ -103,6 +118,7 @@ class Commands(reader.Reader):
     }
     # The build under test is up to date, and is not to be touched while other tests use it.
     programs = {"make": f'{shutil.which("make")} -C "{harness.ROOT}" -o all -o product BUILD="{harness.PREFIX}" DIST="$HOME/dist"'}
+    programs["python3"] = pandas or sys.executable
     environment = {
         "PKG_CONFIG_PATH": f"{INSTALLED.name}/lib/pkgconfig",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -118,7 +134,7 @@ class Commands(reader.Reader):
             return "needs hardware counters"
         if re.search(r"--(by )?range|memlens-audit", command.code) and not HAS_NVTX:
             return "built without NVTX"
-        if "import pandas" in command.code and not importlib.util.find_spec("pandas"):
+        if "import pandas" in command.code and not Commands.pandas:
             return "needs pandas"
         if command.words[0] in ("mpirun", "sqlite3", "man") and not shutil.which(command.words[0]):
             return f"needs {command.words[0]}"

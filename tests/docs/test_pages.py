@@ -1,12 +1,11 @@
 """What the pages say outside their code blocks: links, files, verbs and options."""
 
-import functools
 import re
-import subprocess
 import unittest
 
 import harness
 import pages
+from pages import help_page, verbs
 
 # Options of other programs, which the pages mention.
 FOREIGN_OPTIONS = {"--cap-add", "--csv", "--no-python", "--per-"}
@@ -24,17 +23,8 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose(page), re.M)}
 
 
-@functools.cache
-def help_page(*words):
-    return subprocess.run([harness.MEMLENS, *words, "--help"], capture_output=True, text=True).stdout
-
-
 def options_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z_-]*", text))
-
-
-def verbs():
-    return re.findall(r"^  ([a-z]+)  +\S", help_page(), re.M)
 
 
 class Pages(unittest.TestCase):

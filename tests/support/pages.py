@@ -1,11 +1,13 @@
-"""The manual's pages, and the commands in their code blocks.
+"""The manual's pages, and the commands in their code blocks and in the help.
 
 A `sh` block holds commands. In a `console` block they follow "$ ", with their output below. A `python` block that starts
 with an import is a program. No other block is run.
 """
 
+import functools
 import re
 import shlex
+import subprocess
 from dataclasses import dataclass, field
 
 import harness
@@ -55,8 +57,19 @@ def commands_in(page, language, start, text):
     return commands
 
 
+@functools.cache
+def help_page(*words):
+    return subprocess.run([harness.MEMLENS, *words, "--help"], capture_output=True, text=True, check=True).stdout
+
+
+def verbs():
+    return re.findall(r"^  ([a-z]+)  +\S", help_page(), re.M)
+
+
 def sessions():
     """Lists of commands that share a folder: all of a tutorial's or the README's, and elsewhere those of one block."""
+    for verb in verbs():
+        yield [Command(f"help-{verb}", 1, help_page(verb).split("Example:")[1].strip())]
     for page in PAGES:
         by_block = [commands for block in blocks(page) if (commands := commands_in(page, *block))]
         is_a_story = page.stem == "README" or page.stem.startswith("tutorial")

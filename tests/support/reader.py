@@ -21,10 +21,12 @@ import harness
 
 TIMEOUT_S = 300
 GPU_PAGE = re.compile(r"gpu-|tutorial-(coalescing|pytorch)")
-GPU_COMMAND = re.compile(r"-p (gpu-|nvbit|ncu)|\bnvcc\b|train\.py|papi_sampling_cuda|doctor --verify")
+GPU_COMMAND = re.compile(r"-p (gpu-|nvbit|ncu)|\bnvcc\b|train\.py|papi_sampling_cuda|doctor (--verify|gpu-)")
 UNTIL_STOPPED = re.compile(r"memlens (view|import .*--follow)")
 HOLDS_THE_COUNTERS = re.compile(r"-p (gpu-(stalls|timeline|counters)|ncu)|papi_sampling_cuda|\bncu ")
-FOR_THE_CHECKOUT = re.compile(r"(make (?!demo|install|dist|help)|cmake |ctest |scripts/|\.ci/|((node|python3) |build/)?bench/)")
+FOR_THE_CHECKOUT = re.compile(
+    r"(\w+=\S+ )*(make (?!demo|install|dist|help)|cmake |ctest |(node |python3 |build/)?(bench|scripts|tests|\.ci)/)"
+)
 NOWHERE = {r"(srun|sbatch) ": "needs a Slurm cluster", r"ssh ": "needs another machine", r"sudo ": "would change this machine"}
 
 _counters = threading.Lock()
