@@ -32,6 +32,20 @@ static inline unsigned block_last_byte(struct stream_access access)
     return access.size ? access.size - 1U : 0;
 }
 
+/* A read, a write, or both. */
+static inline unsigned block_kind(struct stream_access access)
+{
+    return (access.kind & (STREAM_READ | STREAM_WRITE)) ?: STREAM_READ;
+}
+
+/* What compiled code tells of an access beside its kind: its last byte, and above that its instruction. */
+enum { BLOCK_INSTRUCTION_SHIFT = 16 };
+
+static inline uint32_t block_pack(struct stream_access access)
+{
+    return block_last_byte(access) | (uint32_t)access.instruction << BLOCK_INSTRUCTION_SHIFT;
+}
+
 static inline unsigned block_size_class(unsigned bytes)
 {
     bool regular = (bytes & (bytes - 1)) == 0 && bytes - 1 < 1U << (SIM_SIZE_CLASSES - 2);

@@ -239,8 +239,27 @@ void cache_drop(struct cache *cache, struct cache_slot *slot)
     *slot = (struct cache_slot){0};
 }
 
+/* The usual TLB, for which the place is worked out once. */
+static struct cache_slot *access_lru(struct cache_place place, bool *hit)
+{
+    struct cache_slot *slot = cache_search(place);
+    *hit = slot != NULL;
+    if (!slot) {
+        slot = place.cache->keeps_order ? cache_last_in_order(place) : cache_oldest(place);
+        digest_set(place.digest, (unsigned)(slot - place.set), place.line);
+        *slot = (struct cache_slot){.tag = cache_tag(place.line), .stamp = 1};
+    }
+    if (place.cache->keeps_order)
+        cache_touch_in_order(place, slot);
+    else
+        cache_touch_by_stamp(place, slot);
+    return slot;
+}
+
 struct cache_slot *cache_access(struct cache *cache, uint64_t line, bool *hit)
 {
+    if (cache->digests && cache->shape.policy == CACHE_LRU)
+        return access_lru(cache_place_of(cache, line), hit);
     struct cache_slot *slot = cache_lookup(cache, line);
     *hit = slot != NULL;
     if (slot)

@@ -291,7 +291,7 @@ static void prefetch(struct hierarchy_port *port, struct hierarchy_node *node, u
     if (port->is_plain ? cache_search(place) : cache_lookup(node->cache, line))
         return;
     struct shortcut_source source = {0};
-    if (port->is_plain && shortcut_find_third(node, place, false, &source)) {
+    if (port->is_plain && shortcut_find_third(port, place, false, &source)) {
         struct cache_slot *slot = source.victim;
         shortcut_fill_second(port, node, place, &source, SIM_READ, now_fs, port->hierarchy->timed);
         slot->tag |= LINE_PREFETCHED | LINE_WATCHED;

@@ -18,7 +18,7 @@ struct compiler_chunk {
 struct detour {
     uint8_t *jump, *back;
     const uint8_t *helper;
-    uint64_t operand; /* a line of code, or an access's index */
+    uint64_t operand; /* a line of code, or a packed access */
 };
 
 struct compilation {
@@ -123,7 +123,7 @@ static void emit_untimed_accesses(struct compilation *work)
         x86_emit(work->code, X86_LEA, X86_RCX, x86_at(X86_RDX, block_last_byte(access) + (1U << target->line_shift)));
         uint8_t *jump = stubs_emit_probe(work->code, target, access.kind & STREAM_WRITE);
         stubs_emit_stamp(work->code, REG_DATA_CACHE);
-        add_detour(work, jump, work->compiler->stubs.access, i);
+        add_detour(work, jump, work->compiler->stubs.access[block_kind(access)], block_pack(access));
     }
 }
 

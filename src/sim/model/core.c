@@ -29,7 +29,8 @@ void core_free(struct core *core)
     free(core);
 }
 
-static void stall(struct core *core, unsigned cause, uint64_t from_fs, uint64_t until_fs, struct sim_site_counts *site)
+SIM_INLINE void stall(struct core *core, unsigned cause, uint64_t from_fs, uint64_t until_fs,
+                      struct sim_site_counts *site)
 {
     from_fs = sim_max(from_fs, core->retire_fs);
     if (until_fs <= from_fs)
@@ -90,11 +91,7 @@ SIM_INLINE uint64_t translate(struct core *core, enum sim_tlb first, uint64_t ad
     return 0;
 }
 
-static unsigned kind_of(struct stream_access access)
-{
-    _Static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
-    return access.kind & (STREAM_READ | STREAM_WRITE);
-}
+_Static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
 
 /*
  * A program that misses every cache makes the simulator miss the host's, in its own tables. But the stream tells which
@@ -132,61 +129,76 @@ static struct hierarchy_result take_full_path(struct core *core, uint64_t line, 
     return result;
 }
 
-SIM_INLINE struct hierarchy_result access_lines(struct core *core, struct stream_access access, uint64_t address,
-                                                uint64_t now_fs, bool timed)
+SIM_INLINE struct sim_site_counts *site_of(struct core *core, uint64_t packed)
 {
-    uint64_t line = address >> core->line_shift, last = (address + block_last_byte(access)) >> core->line_shift;
-    struct hierarchy_result result;
-    if (SIM_UNLIKELY(line != last || !core->port->is_plain ||
-                     !shortcut_access(core->port, line, kind_of(access), now_fs, timed, &result)))
-        result = take_full_path(core, line, last, kind_of(access), now_fs);
-    if (result.missed) {
-        unsigned direction = kind_of(access) == HIERARCHY_WRITE || result.upgraded ? SIM_WRITE : SIM_READ;
-        struct sim_site_counts *site = block_site(core->last_block, access.instruction);
-        core->port->counts.levels[SIM_L1D].misses[direction]++;
-        site->misses[SIM_L1D][direction]++;
-        for (unsigned level = SIM_L2; result.missed >> level; level++)
-            site->misses[level][direction]++;
-    }
-    return result;
+    return block_site(core->last_block, (unsigned)(packed >> BLOCK_INSTRUCTION_SHIFT));
 }
 
-static void access_untimed(struct core *core, struct stream_access access, uint64_t address)
+SIM_INLINE void count_misses(struct core *core, uint64_t packed, unsigned kind, struct hierarchy_result result)
 {
-    access_lines(core, access, address, core->dispatch_fs, false);
+    if (!result.missed)
+        return;
+    unsigned direction = kind == HIERARCHY_WRITE || result.upgraded ? SIM_WRITE : SIM_READ;
+    struct sim_site_counts *site = site_of(core, packed);
+    core->port->counts.levels[SIM_L1D].misses[direction]++;
+    site->misses[SIM_L1D][direction]++;
+    for (unsigned level = SIM_L2; result.missed >> level; level++)
+        site->misses[level][direction]++;
 }
 
-static uint64_t time_access(struct core *core, struct stream_access access, uint64_t address, uint64_t issue_fs)
+/* A store retires once it has a buffer, and a hit's own latency is part of the dependences, not a stall. */
+SIM_INLINE uint64_t charge_stalls(struct core *core, uint64_t packed, unsigned kind, uint64_t issue_fs,
+                                  uint64_t translated_fs, struct hierarchy_result result)
 {
-    uint32_t entry = 0;
-    uint64_t translated_fs = issue_fs + translate(core, SIM_DTLB, address, &entry);
-    struct hierarchy_result result = access_lines(core, access, address, translated_fs, true);
-    cache_slot_at(core->data, result.slot)->translation = entry;
-
-    /* A store retires once it has a buffer, and a hit's own latency is part of the dependences, not a stall. */
     const struct sim_cache_config *first = &core->config->caches[SIM_L1D];
-    bool waits = access.kind & STREAM_READ || core->config->one_ipc;
-    uint64_t hit_fs = access.kind & STREAM_READ ? first->read_fs : first->write_fs;
+    bool waits = kind & STREAM_READ || core->config->one_ipc;
+    uint64_t hit_fs = kind & STREAM_READ ? first->read_fs : first->write_fs;
     uint64_t done_fs = result.done_fs;
     if (!waits && !first->write_through)
         done_fs = result.missed ? core->port->miss_start_fs : translated_fs + hit_fs;
     if (done_fs > sim_max(core->retire_fs, issue_fs + hit_fs)) {
-        struct sim_site_counts *site = block_site(core->last_block, access.instruction);
+        struct sim_site_counts *site = site_of(core, packed);
         stall(core, SIM_STALL_TLB, issue_fs, translated_fs, site);
         stall(core, result.source, translated_fs + hit_fs, done_fs, site);
     }
     return done_fs;
 }
 
-uint64_t core_access(struct core *core, uint64_t index, uint64_t address, uint64_t issue_fs)
+SIM_INLINE uint64_t access_data(struct core *core, uint64_t packed, uint64_t address, uint64_t issue_fs, unsigned kind,
+                                bool timed)
 {
-    return time_access(core, core->last_block->source->accesses[index], address, issue_fs);
+    uint32_t entry = 0;
+    uint64_t now_fs = timed ? issue_fs + translate(core, SIM_DTLB, address, &entry) : 0;
+    uint64_t line = address >> core->line_shift, last = (address + (uint16_t)packed) >> core->line_shift;
+    struct hierarchy_result result;
+    if (SIM_UNLIKELY(line != last || !core->port->is_plain ||
+                     !shortcut_access(core->port, line, kind, now_fs, timed, &result)))
+        result = take_full_path(core, line, last, kind, timed ? now_fs : core->dispatch_fs);
+    count_misses(core, packed, kind, result);
+    if (!timed)
+        return 0;
+    cache_slot_at(core->data, result.slot)->translation = entry;
+    return charge_stalls(core, packed, kind, issue_fs, now_fs, result);
 }
 
-uint64_t core_access_untimed(struct core *core, uint64_t index, uint64_t address, uint64_t unused)
+/* A copy for each case leaves few decisions for a miss to make. */
+#define ACCESS_HELPER(name, kind, timed)                                                          \
+    static uint64_t name(struct core *core, uint64_t packed, uint64_t address, uint64_t issue_fs) \
+    {                                                                                             \
+        return access_data(core, packed, address, issue_fs, kind, timed);                         \
+    }
+ACCESS_HELPER(read_untimed, STREAM_READ, false)
+ACCESS_HELPER(write_untimed, STREAM_WRITE, false)
+ACCESS_HELPER(modify_untimed, STREAM_READ | STREAM_WRITE, false)
+ACCESS_HELPER(read_timed, STREAM_READ, true)
+ACCESS_HELPER(write_timed, STREAM_WRITE, true)
+ACCESS_HELPER(modify_timed, STREAM_READ | STREAM_WRITE, true)
+
+core_helper *core_access_helper(unsigned kind, bool timed)
 {
-    access_untimed(core, core->last_block->source->accesses[index], address);
-    return 0;
+    static core_helper *const helpers[][CORE_KINDS] = {{NULL, read_untimed, write_untimed, modify_untimed},
+                                                       {NULL, read_timed, write_timed, modify_timed}};
+    return helpers[timed][kind];
 }
 
 static uint64_t fetch(struct core *core, uint64_t line, uint64_t now_fs)
@@ -264,11 +276,8 @@ void core_run_elements(struct core *core, struct block *block, const struct stre
             if (!uses[direction])
                 continue;
             taken = sim_min(taken, elements_in_line(core, run, addresses[direction]));
-            access.kind = direction == SIM_READ ? STREAM_READ : STREAM_WRITE;
-            if (timed)
-                time_access(core, access, addresses[direction], core->dispatch_fs);
-            else
-                access_untimed(core, access, addresses[direction]);
+            core_access_helper(direction == SIM_READ ? STREAM_READ : STREAM_WRITE,
+                               timed)(core, block_pack(access), addresses[direction], core->dispatch_fs);
         }
         addresses[SIM_READ] += taken * run->step;
         addresses[SIM_WRITE] += taken * run->step;

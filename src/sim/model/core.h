@@ -13,7 +13,7 @@
 #include "sim/model/block.h"
 #include "sim/model/hierarchy.h"
 
-enum { CORE_STORE_BITS = 9, CORE_WINDOW_SLACK = 1024 };
+enum { CORE_STORE_BITS = 9, CORE_WINDOW_SLACK = 1024, CORE_KINDS = (STREAM_READ | STREAM_WRITE) + 1 };
 
 /* Compiled code (compiler.h) works on this. What it uses most comes first, where the offsets are short. */
 struct core {
@@ -58,9 +58,10 @@ void core_idle_until(struct core *core, uint64_t time_fs);
 struct sim_core_counts core_counts(const struct core *core, uint64_t origin_fs);
 
 /* What compiled code calls, for `last_block`. All have one shape, and may move `dispatch_fs` and `retire_fs` on. */
-typedef uint64_t core_helper(struct core *core, uint64_t index, uint64_t operand, uint64_t time_fs);
+typedef uint64_t core_helper(struct core *core, uint64_t packed, uint64_t operand, uint64_t time_fs);
 
-core_helper core_access; /* access `index`, at an address: returns when its data is there, or when a store may retire */
-core_helper core_fetch;  /* a line of code */
-core_helper core_branch; /* the id of the next block */
-core_helper core_access_untimed, core_fetch_untimed;
+core_helper core_fetch, core_fetch_untimed; /* a line of code */
+core_helper core_branch;                    /* the id of the next block */
+
+/* It takes an access from block_pack and an address, and returns when the data is there or a store may retire. */
+core_helper *core_access_helper(unsigned kind, bool timed);

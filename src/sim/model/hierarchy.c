@@ -106,7 +106,8 @@ struct hierarchy_port *hierarchy_port(struct hierarchy *hierarchy, unsigned core
         if (!sim_has_level(hierarchy->parameters, level))
             continue;
         port->first[level] = node_for(port, level);
-        port->caches[level] = port->first[level]->cache;
+        for (const struct hierarchy_node *node = port->first[level]; node; node = node->parent)
+            port->caches[node->level] = node->cache;
     }
     port->is_plain = is_plain(port);
     return port;

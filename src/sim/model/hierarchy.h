@@ -18,7 +18,8 @@ struct hierarchy_node;
 struct hierarchy_port {
     struct hierarchy *hierarchy;
     struct hierarchy_node *first[SIM_L2]; /* by SIM_L1I and SIM_L1D */
-    struct cache *caches[SIM_L2];         /* theirs: a hit on a line with no flags that matter needs only a stamp */
+    struct cache
+        *caches[SIM_DRAM]; /* by level. In the first, a hit on a line with no flags that matter needs only a stamp */
     struct sim_footprint *footprint;
     bool is_plain; /* see shortcut.h */
     struct buffers miss_buffers;

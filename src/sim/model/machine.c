@@ -250,6 +250,15 @@ static bool ends_in_kernel(const uint64_t *words, size_t count)
     return count > SYSCALL_ARGUMENTS && stream_event_type(words[count - SYSCALL_ARGUMENTS - 1]) == STREAM_EVENT_SYSCALL;
 }
 
+/* Several times as fast as `rep movsb`, which the translator's memcpy is, on Zen 3 between unlike alignments. */
+static void copy_words(uint64_t *to, const uint64_t *from, size_t count)
+{
+    for (size_t i = 0; i + 1 < count; i += 2)
+        _mm_storeu_si128((__m128i *)&to[i], _mm_loadu_si128((const __m128i *)&from[i]));
+    if (count % 2)
+        to[count - 1] = from[count - 1];
+}
+
 static void keep_words(struct machine *machine, struct piece *piece)
 {
     size_t count = (size_t)(piece->end - piece->words);
@@ -260,7 +269,8 @@ static void keep_words(struct machine *machine, struct piece *piece)
         piece->copy = sim_allocated(malloc(capacity * sizeof *piece->copy));
         piece->copy_words = capacity;
     }
-    piece->words = memcpy(piece->copy, piece->words, count * sizeof *piece->copy);
+    copy_words(piece->copy, piece->words, count);
+    piece->words = piece->copy;
     piece->end = piece->copy + count;
 }
 

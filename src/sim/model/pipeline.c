@@ -50,9 +50,9 @@ static void emit_access(const struct pipeline *pipeline, unsigned index)
     if (access.kind & STREAM_ATOMIC)
         stubs_emit_max(pipeline->code, REG_ISSUE, x86_in(REG_RETIRE));
     emit_address(pipeline, index);
-    x86_constant(pipeline->code, X86_RSI, index << STUB_INDEX_SHIFT | block_last_byte(access));
-    unsigned kind = access.kind & (STREAM_READ | STREAM_WRITE);
-    x86_call(pipeline->code, pipeline->stubs->timed_access[kind ? kind : STREAM_READ]);
+    x86_constant(pipeline->code, X86_RSI, block_pack(access));
+    unsigned kind = block_kind(access);
+    x86_call(pipeline->code, pipeline->stubs->timed_access[kind]);
     stubs_emit_max(pipeline->code, kind & STREAM_READ ? REG_READY : REG_RETIRE, x86_in(REG_ISSUE));
 }
 

@@ -41,7 +41,10 @@ static void move_flow(struct prefetcher *prefetcher, struct flow *flow, uint64_t
 {
     size_t index = (size_t)(flow - prefetcher->flows);
     flow->line = line;
-    prefetcher->keys[index / KEYS_PER_VECTOR][index % KEYS_PER_VECTOR] = (uint32_t)line;
+    /* A store of one key would stall the next load of its whole vector. */
+    flow_keys *keys = &prefetcher->keys[index / KEYS_PER_VECTOR];
+    flow_keys chosen = (flow_keys)((flow_keys){0, 1, 2, 3} == (uint32_t)(index % KEYS_PER_VECTOR));
+    *keys = (*keys & ~chosen) | ((uint32_t)line & chosen);
 }
 
 static struct flow *nearest_flow(struct prefetcher *prefetcher, uint64_t line)

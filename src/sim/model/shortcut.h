@@ -17,7 +17,7 @@ SIM_INLINE uint64_t shortcut_evict(struct hierarchy_port *port, struct hierarchy
 {
     if (SIM_UNLIKELY(!slot->tag))
         return now_fs;
-    struct cache_slot *below = cache_slot_at(node->parent->cache, slot->parent);
+    struct cache_slot *below = cache_slot_at(port->caches[level + 1], slot->parent);
     uint64_t is_dirty = ~slot->tag & LINE_CLEAN; /* 0 or 1, as that is the lowest flag */
     below->holders--;
     below->tag &= ~is_dirty;
@@ -36,16 +36,17 @@ struct shortcut_source {
 };
 
 /* Whether the second level may simply take the line from the third. */
-SIM_INLINE bool shortcut_find_third(struct hierarchy_node *second, struct cache_place place, bool exclusive,
+SIM_INLINE bool shortcut_find_third(const struct hierarchy_port *port, struct cache_place place, bool exclusive,
                                     struct shortcut_source *source)
 {
-    if (!second->parent)
+    if (!port->caches[SIM_L3])
         return false;
-    source->place = cache_place_of(second->parent->cache, place.line);
+    source->victim = cache_last_in_order(place);
+    __builtin_prefetch(cache_slot_at(port->caches[SIM_L3], source->victim->parent), 1);
+    source->place = cache_place_of(port->caches[SIM_L3], place.line);
     const struct cache_slot *slot = source->slot = cache_search(source->place);
     if (!slot || (exclusive && slot->tag & LINE_SHARED) || (slot->holders && (exclusive || slot->tag & LINE_OWNED)))
         return false;
-    source->victim = cache_last_in_order(place);
     return source->victim->holders == 0;
 }
 
@@ -79,8 +80,15 @@ SIM_INLINE bool shortcut_access(struct hierarchy_port *port, uint64_t line, unsi
     unsigned direction = kind == HIERARCHY_WRITE ? SIM_WRITE : SIM_READ;
     bool exclusive = kind & HIERARCHY_WRITE;
     uint64_t issue_fs = now_fs;
-    struct cache_place near = cache_place_of(cache, line);
-    struct cache_slot *slot = cache_search(near);
+    struct cache_place near = cache_place_of(cache, line), next = cache_place_of(port->caches[SIM_L2], line);
+    struct cache_slot *slot = cache_slot_at(cache, cache->hints[line % CACHE_HINTS]), *below = NULL, *victim = NULL;
+    if (!cache_slot_holds(slot, line)) {
+        victim = cache_oldest(near);
+        __builtin_prefetch(cache_slot_at(next.cache, victim->parent), 1);
+        /* The second level knows whether the first can have the line, which seldom needs a search of its own. */
+        below = cache_search(next);
+        slot = below && below->holders ? cache_search(near) : NULL;
+    }
     if (slot) {
         if (slot->tag & (LINE_WATCHED | (exclusive ? LINE_SHARED : 0)))
             return false;
@@ -91,12 +99,10 @@ SIM_INLINE bool shortcut_access(struct hierarchy_port *port, uint64_t line, unsi
         return true;
     }
 
-    struct cache_place next = cache_place_of(second->cache, line);
-    struct cache_slot *below = cache_search(next);
     struct shortcut_source source = {0};
     bool misses_second = !below;
     if (below ? below->holders || (exclusive && below->tag & LINE_SHARED)
-              : !shortcut_find_third(second, next, exclusive, &source))
+              : !shortcut_find_third(port, next, exclusive, &source))
         return false;
 
     bool trains = false;
@@ -123,11 +129,11 @@ SIM_INLINE bool shortcut_access(struct hierarchy_port *port, uint64_t line, unsi
     below->holders = 1;
     below->tag = (below->tag & ~(uint64_t)LINE_OWNED) | (shared ? 0 : LINE_OWNED);
 
-    slot = cache_oldest(near);
+    slot = victim;
     digest_set(near.digest, (unsigned)(slot - near.set), line);
     now_fs = shortcut_evict(port, first, SIM_L1D, slot, now_fs, timed);
     *slot = (struct cache_slot){cache_tag(line) | shared | (exclusive ? 0 : LINE_CLEAN), 0, timed ? now_fs : 0,
-                                .parent = cache_offset_of(second->cache, below)};
+                                .parent = cache_offset_of(next.cache, below)};
     cache_touch_by_stamp(near, slot);
     if (timed)
         buffers_hold(&port->miss_buffers, now_fs);

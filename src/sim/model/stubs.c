@@ -174,8 +174,7 @@ static const uint8_t *emit_timed_access(struct assembler *code, const struct tar
 
     x86_land(code, unsettled);
     x86_land(code, moved);
-    x86_shift(code, X86_RSI, -STUB_INDEX_SHIFT);
-    x86_jump(code, X86_ALWAYS, stubs->access);
+    x86_jump(code, X86_ALWAYS, stubs->access[kind]);
     return start;
 }
 
@@ -183,12 +182,13 @@ struct stubs stubs_emit(struct assembler *code, const struct target *target)
 {
     struct stubs stubs = {0};
     emit_enter_and_leave(code, target, &stubs);
-    stubs.access = emit_helper(code, target, target->timed ? core_access : core_access_untimed);
+    for (unsigned kind = STREAM_READ; kind < CORE_KINDS; kind++)
+        stubs.access[kind] = emit_helper(code, target, core_access_helper(kind, target->timed));
     stubs.fetch = emit_helper(code, target, target->timed ? core_fetch : core_fetch_untimed);
     if (!target->timed)
         return stubs;
     stubs.branch = emit_helper(code, target, core_branch);
-    for (unsigned kind = STREAM_READ; kind <= (STREAM_READ | STREAM_WRITE); kind++)
+    for (unsigned kind = STREAM_READ; kind < CORE_KINDS; kind++)
         stubs.timed_access[kind] = emit_timed_access(code, target, &stubs, kind);
     stubs.note_store = code->next;
     emit_note_store(code);

@@ -25,7 +25,7 @@
 
 #define CORE_FIELD(field) x86_at(REG_CORE, offsetof(struct core, field))
 
-enum { STUB_INDEX_SHIFT = 16, STUB_WORD_SCALE = 3 };
+enum { STUB_WORD_SCALE = 3 };
 
 struct stubs {
     const uint8_t *enter; /* a C function of the core and the first block's code */
@@ -33,13 +33,13 @@ struct stubs {
     const uint8_t *not_compiled; /* leaves, and forgets the last block, whose branch has been predicted */
 
     /* These take RSI, RDX and REG_ISSUE for a core_helper's arguments, and leave its result in REG_ISSUE. */
-    const uint8_t *access, *fetch, *branch;
+    const uint8_t *access[CORE_KINDS], *fetch, *branch;
 
     /*
      * With timing, by enum stream_kind: the whole of an access at RDX, issued at REG_ISSUE, which becomes the time that
-     * it is done. RSI is its index << STUB_INDEX_SHIFT | its last byte.
+     * it is done. RSI is from block_pack.
      */
-    const uint8_t *timed_access[(STREAM_READ | STREAM_WRITE) + 1];
+    const uint8_t *timed_access[CORE_KINDS];
 
     /* The store at RDX has its data at REG_READY. */
     const uint8_t *note_store;
