@@ -51,6 +51,14 @@ static bool is_sound(struct run *run, struct error *err)
     return run_ok(run, err);
 }
 
+/* A rank that was killed before the mark cannot be placed, but must not hold up the others. */
+static bool reached_mark(struct run *run, const char *mark, struct error *err)
+{
+    return !mark || find_mark(run, mark) != MERGE_UNKNOWN ||
+           error_set(err, "%s has no NVTX mark or range '%s'; `memlens report --by mark` lists its marks",
+                     run_path(run), mark);
+}
+
 static void keep_common_facts(struct merger *merger, json_t *facts)
 {
     if (!merger->common_facts)
@@ -93,7 +101,7 @@ static bool survey(struct merger *merger, struct error *err)
     for (const char *const *path = merger->request->paths; *path; path++) {
         struct error failure;
         struct run *run = run_open(*path, &failure);
-        bool is_usable = run && is_sound(run, &failure);
+        bool is_usable = run && is_sound(run, &failure) && reached_mark(run, merger->request->mark, &failure);
         bool ok = !is_usable || add_rank(merger, run, *path, err);
         run_close(run);
         if (!ok)
@@ -103,7 +111,7 @@ static bool survey(struct merger *merger, struct error *err)
         if (!is_usable)
             run_add_gap(merger->out, RUN_TOTALS, 0, "a file is left out: %s", failure.text);
     }
-    return merger->ranks->len > 0 || error_set(err, "none of the files can be read: %s", merger->first_failure.text);
+    return merger->ranks->len > 0 || error_set(err, "none of the files can be merged: %s", merger->first_failure.text);
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -144,22 +152,17 @@ static bool number_ranks(struct merger *merger, struct error *err)
     return true;
 }
 
-static bool align_on_mark(struct merger *merger, struct error *err)
+static void align_on_mark(struct merger *merger)
 {
     struct merge_rank *ranks = (struct merge_rank *)merger->ranks->data;
     int64_t latest = INT64_MIN;
-    for (guint i = 0; i < merger->ranks->len; i++) {
-        if (ranks[i].mark_ns == MERGE_UNKNOWN)
-            return error_set(err, "%s has no NVTX mark or range '%s'; `memlens report --by mark` lists its marks",
-                             ranks[i].path, merger->request->mark);
+    for (guint i = 0; i < merger->ranks->len; i++)
         latest = MAX(latest, ranks[i].mark_ns);
-    }
     for (guint i = 0; i < merger->ranks->len; i++) {
         ranks[i].shift_ns = latest - ranks[i].mark_ns;
         ranks[i].clock_error_ns = NAN;
     }
     run_set_fact(merger->out, "alignment", "on '%s', as exactly as the ranks reach it together", merger->request->mark);
-    return true;
 }
 
 /* A rank's place is relative to the earliest: exact on the same host, else within the two clocks' errors. */
@@ -223,10 +226,7 @@ static bool merge_ranks(struct merger *merger, struct error *err)
             run_set_fact(merger->out, key, "%s", json_string_value(value));
     }
     run_set_fact(merger->out, "ranks", "%u", merger->ranks->len);
-    if (!merger->request->mark)
-        align_on_clocks(merger);
-    else if (!align_on_mark(merger, err))
-        return false;
+    (merger->request->mark ? align_on_mark : align_on_clocks)(merger);
 
     struct merge_pool *pool = merge_pool_new(merger->out);
     for (guint i = 0; i < merger->ranks->len; i++)

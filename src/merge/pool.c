@@ -17,6 +17,7 @@ struct pooled {
     bool is_site;
     GArray *values;
     guint next;
+    int64_t highest_metric;
 };
 
 struct merge_pool {
@@ -78,7 +79,7 @@ void merge_pool_add(struct merge_pool *pool, item_id item, int64_t metric, doubl
 {
     struct pooled *pooled = g_hash_table_lookup(pool->by_item, GSIZE_TO_POINTER(item));
     GArray *values = pooled->values;
-    for (guint tried = 0; tried < values->len; tried++) {
+    for (guint tried = 0; metric <= pooled->highest_metric && tried < values->len; tried++) {
         struct pooled_value *found = &g_array_index(values, struct pooled_value, pooled->next++ % values->len);
         if (found->metric != metric)
             continue;
@@ -89,6 +90,7 @@ void merge_pool_add(struct merge_pool *pool, item_id item, int64_t metric, doubl
         found->max = fmax(found->max, value);
         return;
     }
+    pooled->highest_metric = MAX(pooled->highest_metric, metric);
     g_array_append_val(values, ((struct pooled_value){metric, value, value, value, 1, rank}));
 }
 

@@ -18,7 +18,7 @@ EPOCH = 1_800_000_000 * SECOND
 class Merge(RunsCase):
     def rank(self, number, reads=100, late=0, mark=0, **facts):
         rows = [("run", "", {"read_bytes": reads}), ("kernel", "k", {"read_bytes": reads}), ("launch", "k", {}, 10, 30)]
-        rows.append(("mark", "go", {}, mark, mark))
+        rows += [("mark", "go", {}, mark, mark)] * (mark is not None)
         facts = {
             "rank": number,
             "host": f"host{number}",
@@ -66,6 +66,11 @@ class Merge(RunsCase):
         self.assertEqual([row["start"] for row in job["tables"]["mark"]], [500, 500])
         self.merge("r0", "r1", "--mark", "stop", status=1)
         self.assertIn("r0 has no NVTX mark or range 'stop'", self.said)
+
+    def test_a_rank_that_never_reached_the_mark_is_named_and_the_rest_merge(self):
+        job = self.merge(self.rank(0, mark=500), self.rank(1, mark=None), self.rank(2), "--mark", "go")
+        self.assertEqual(([row["rank"] for row in job["tables"]["rank"]], job["complete"]), ([0, 2], False))
+        self.assertIn("r1 has no NVTX mark or range 'go'", self.said)
 
     def test_missing_and_cut_files_are_named_and_the_rest_merge(self):
         files = [self.rank(number, world_size=6) for number in (0, 1, 3)]
