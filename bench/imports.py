@@ -124,6 +124,26 @@ def windows() -> Iterator[str]:
         yield f"{number},{106012 + number % 4},{reads},{2000 - reads},2000,{rng.randrange(800)},{rng.random() * 800},{13405630806889529 + 400 * number}\r\n"
 
 
+def windows_json() -> Iterator[str]:
+    yield '{\n  "metadata": {"profiler": "dynamorio", "cache_line_size": 64},\n  "samples": [\n'
+    rows = windows()
+    names = next(rows).strip().split(",")
+    for number, row in enumerate(rows):
+        members = ",\n".join(f'      "{name}": {value}' for name, value in zip(names, row.strip().split(",")))
+        yield f"{',' if number else ''}\n    {{\n{members}\n    }}"
+
+
+def memsys_launches() -> Iterator[str]:
+    yield "Kernel,execution time," + ",".join(f"l2 sectors {i}" for i in range(42)) + "\r\n"
+    for number in range(10**9):
+        yield f"kernel_{number % 50}," + ",".join(f"{rng.randrange(10**7)}.0" for _ in range(43)) + "\r\n"
+
+
+def bare_addresses() -> Iterator[str]:
+    for number in range(10**9):
+        yield f"{13405630806889529 + number} {0x7F0000000000 + number * 8 % 2**26:#x} {'R' if number % 3 else 'W'} 8\n"
+
+
 def addresses() -> Iterator[str]:
     """A sweep through 64 MB, with every fourth access a random one."""
     yield "timestamp,thread_id,address,mem_op,hit_miss\r\n"
@@ -145,8 +165,12 @@ TEXTS: dict[str, Callable[[], Iterator[str]]] = {
     "ncu-raw": ncu_raw,
     "ncu-text": ncu_text,
     "windows-csv": windows,
+    "windows-json": windows_json,
+    "memsys-ncu": memsys_launches,
     "address-csv": addresses,
+    "address-rows": bare_addresses,
 }
+ENDINGS = {"windows-json": b"]}"}
 
 
 def write(path: Path, pieces: Iterator[str], size: int, pack: Callable[[bytes], bytes] = bytes) -> int:
@@ -156,6 +180,7 @@ def write(path: Path, pieces: Iterator[str], size: int, pack: Callable[[bytes], 
             piece = next(pieces).encode()
             out.write(pack(piece))
             written += len(piece)
+        out.write(ENDINGS.get(path.name, b""))
     return written
 
 
