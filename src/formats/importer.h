@@ -68,6 +68,14 @@ char *import_head(struct input *in, size_t *size);
 /* Whether the head matches a regular expression, in which ^ and $ match at each line and letter case is ignored. */
 bool import_head_matches(const char *head, const char *pattern);
 
+/* A series has a sample at every step, known or not, so a small file in which each step has other metrics would take
+ * time and memory without bound. Whether so many `samples` are too many for the `values` that the file gave. */
+static inline bool import_is_too_sparse(uint64_t samples, uint64_t values)
+{
+    enum { ALWAYS_ALLOWED = 1 << 24, SAMPLES_PER_VALUE = 16 };
+    return samples > ALWAYS_ALLOWED + SAMPLES_PER_VALUE * values;
+}
+
 /* A report that memlens writes in another tool's form has a line that starts so for each of its run's gaps. */
 #define IMPORT_GAP_LINE "# Missing: "
 

@@ -169,7 +169,8 @@ static bool fill(struct input *in, size_t wanted)
     drop_consumed_text(in);
     while (in->ready < wanted && !in->has_ended) {
         if (in->ready > INPUT_MAX_PIECE_BYTES) {
-            stop(in, INPUT_FAILED, "a line, record or document is longer than %d MiB", INPUT_MAX_PIECE_BYTES >> 20);
+            stop(in, INPUT_FAILED, "what follows line %" PRId64 " is a line, record or document of over %d MiB",
+                 in->line_number, INPUT_MAX_PIECE_BYTES >> 20);
             in->at = in->ready;
             return false;
         }

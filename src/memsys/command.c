@@ -142,10 +142,13 @@ static int profile(struct memsys_job *job, const struct memsys_tool *tool, struc
     return status ? status : EXIT_FAILURE;
 }
 
-static struct run *import_and_open(const char *source, struct error *err)
+static struct run *import_and_open(const char *source, const char *format, struct error *err)
 {
     g_autofree char *output = g_strdup_printf("%s/memlens-%08x.mlens", g_get_tmp_dir(), g_random_int());
-    if (!import_run(&(struct import_request){.paths = (const char *[]){source, NULL}, .output = output}, NULL, err))
+    if (!import_run(&(struct import_request){.paths = (const char *[]){source, NULL},
+                                             .output = output,
+                                             .format = import_detect(source) ? NULL : format},
+                    NULL, err))
         return NULL;
     struct run *run = run_open(output, err);
     unlink(output);
@@ -159,7 +162,7 @@ static struct run *open_source(const struct memsys_job *job, const struct memsys
     struct run *run = tool->open_own_run ? tool->open_own_run(job) : NULL;
     if (!run && g_file_test(source, G_FILE_TEST_IS_REGULAR))
         run = run_open(source, &(struct error){""});
-    if (!run && !(run = import_and_open(source, err)))
+    if (!run && !(run = import_and_open(source, tool->format, err)))
         return NULL;
     const char *maker = memsys_profilers[memsys_profiler_of(run)].name;
     if (strcmp(maker, tool->name) == 0)

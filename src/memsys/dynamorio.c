@@ -114,6 +114,7 @@ const struct memsys_tool memsys_dynamorio = {
     .profiler = &cpu_memory_profiler,
     .flags = {"config", "time"},
     .source = "report_file",
+    .format = "memsys-memcount",
     .translate = translate,
     .write = write_report,
     .describe = describe,

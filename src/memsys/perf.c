@@ -51,6 +51,7 @@ const struct memsys_tool memsys_perf = {
     .profiler = &cpu_counters_profiler,
     .flags = {"arch", "repeat", "events"},
     .source = "report_file",
+    .format = "perf-stat",
     .translate = translate,
     .write = write_report,
 };

@@ -23,6 +23,7 @@ struct memsys_tool {
     const struct profiler *profiler;
     const char *flags[8]; /* those that it takes beyond the common ones */
     const char *source;   /* the flag that names what `extract_metrics` reads */
+    const char *format;   /* the importer of its report, if the program's output may hide that from detection */
 
     /* Fills `options`. */
     bool (*translate)(struct memsys_job *job, struct error *err);

@@ -1,7 +1,6 @@
 """What the importers' tests share."""
 
 import json
-import random
 
 from harness import SHARED, Case
 
@@ -26,35 +25,6 @@ class ImportCase(Case):
         """Imports an outside sample. Returns the run and the expected values, which the test must use up."""
         self.memlens("import", "-f", "-o", "run.mlens", SHARED / "samples" / folder / name, *options)
         return self.exported(), json.loads((SHARED / "samples" / folder / "expected.json").read_text())[name]
-
-    def survives_mutation(self, content, rounds=40):
-        """Seeded damage must end in a run or a message, never a crash."""
-        original = content if isinstance(content, bytes) else content.encode()
-        self.load(original)
-        rng = random.Random(len(original))
-        pieces = [
-            b"",
-            b"\n",
-            b",",
-            b'"',
-            b"-1",
-            b"1e300",
-            b"99999999999999999999",
-            b" ",
-            b"\0",
-            b"\xff",
-            b"<",
-            b"(",
-            b"|",
-        ]
-        for _ in range(rounds):
-            damaged = original[: rng.choice([len(original), rng.randrange(1, len(original))])]
-            for _ in range(rng.randrange(4)):
-                at = rng.randrange(len(damaged) + 1)
-                damaged = damaged[:at] + rng.choice(pieces) + damaged[at + rng.randrange(3) :]
-            done = self.load(damaged, status=None, errors="replace")
-            self.assertIn(done.returncode, (0, 1), damaged)
-            self.assertTrue(all(line.startswith("memlens: ") for line in done.stderr.split("\n") if line), done.stderr)
 
 
 def named(rows):

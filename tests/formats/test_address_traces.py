@@ -93,10 +93,6 @@ class Traces(ImportCase):
             self.assertIn("cut", self.load(content).stderr)
             self.assertEqual(self.exported()["totals"]["writes"], 1)
 
-    def test_mutations(self):
-        for content in BARE, TABLE, framed(EVENTS):
-            self.survives_mutation(content)
-
 
 if __name__ == "__main__":
     main()

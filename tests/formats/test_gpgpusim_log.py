@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import random
 import shutil
 import signal
 import sqlite3
@@ -169,22 +168,6 @@ class Log(Case):
     def test_stdout_of_another_run_is_noticed(self):
         done = self.load(sample(500) + sample(500, earlier=77), OWN / "stdout.txt")
         self.assertIn("may be another run's", done.stderr)
-
-    def test_mutated_files_never_crash(self):
-        rng = random.Random(1)
-        folder = shutil.copytree(OWN, self.dir / "sim")
-        (folder / "visualizer.log.gz").write_bytes(gzip.decompress(b"".join(members()[:3])))
-        originals = {path: path.read_bytes() for path in sorted(folder.iterdir())}
-        pieces = [b"", b"\n", b":", b"-1", b"1e300", b"99999999999999999999", b" 7", b"\0", b",", b"nan", b"\xff"]
-        for _ in range(60):
-            for path, content in originals.items():
-                for _ in range(rng.randrange(3)):
-                    at = rng.randrange(len(content))
-                    content = content[:at] + rng.choice(pieces) + content[at + rng.randrange(4) :]
-                path.write_bytes(content)
-            done = self.memlens("import", "-f", "-o", "run.mlens", folder, status=None, errors="replace")
-            self.assertTrue(all(line.startswith("memlens: ") for line in done.stderr.splitlines()), done.stderr)
-            self.assertIn(done.returncode, (0, 1))
 
 
 if __name__ == "__main__":

@@ -99,6 +99,18 @@ class Files(ImportCase):
             self.assertIn("cut or damaged at byte", self.load(content[:-3]).stderr)
             self.assertEqual(self.exported()["totals"]["reads"], 3)
 
+    def test_windows_as_json_in_any_layout_or_cut_short(self):
+        samples = [{"thread_id": 7, "read_count": n, "write_count": 1, "wss_exact": 2, "timestamp": 2**53 + n} for n in (4, 5)]
+        whole = {"metadata": {"command": 'sh -c "a }\\"', "cache_line_size": 128}, "samples": samples}
+        as_text = {**whole, "samples": [{key: str(value) for key, value in sample.items()} for sample in samples]}
+        for content in json.dumps(whole, indent=2), json.dumps(whole, separators=",:"), json.dumps(dict(reversed(as_text.items()))):
+            run = self.read(content)
+            self.assertEqual((run["complete"], run["facts"]["command"]), (True, 'sh -c "a }\\"'))
+            self.assertEqual(run["series"]["working_set_bytes"]["samples"], [[5, 256], [11, 256]])
+            self.assertEqual(run["series"]["instrumented_time_ns"]["samples"], [[5, 0], [11, 1000]])
+        run = self.read(json.dumps(whole)[:-10])
+        self.assertEqual((run["complete"], run["totals"]["reads"]), (False, 4))
+
     def test_metadata_never_brings_the_environment(self):
         metadata = {
             "cpu_cache": {"L2": "2048K"},
@@ -125,10 +137,6 @@ class Files(ImportCase):
     def test_two_runs_do_not_mix(self):
         (self.dir / "other.json").write_text(json.dumps(PATTERN))
         self.assertIn("patterns of two runs", self.load(json.dumps(PATTERN), "other.json", status=1).stderr)
-
-    def test_mutations(self):
-        for content in SUMMARY, MEMCOUNT, FRAMED, BARE, TABLE, json.dumps(PATTERN):
-            self.survives_mutation(content, 25)
 
     def look_up(self, run, key):
         tables, facts, series = run["tables"], run["facts"], run["series"]

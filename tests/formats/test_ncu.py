@@ -124,10 +124,6 @@ class Ncu(ImportCase):
         ncu.write_text("#!/bin/sh\necho '==ERROR== too new'; exit 1\n")
         self.assertIn("could not read it: ==ERROR== too new", self.load(b"NVR\0\x02", env=environment, status=1).stderr)
 
-    def test_mutations(self):
-        for content in RAW, DETAILS, TEXT:
-            self.survives_mutation(content)
-
     def look_up(self, run, key):
         tables = run["tables"]
         plain = {

@@ -108,10 +108,6 @@ class Perf(ImportCase):
             [faults] = self.read(done.stderr)["totals"]["counters"].values()
             self.assertGreater(faults, 10)
 
-    def test_mutations(self):
-        for content in TEXT, CSV, JSON:
-            self.survives_mutation(content)
-
     def look_up(self, run, key):
         """The value that expected.json has under this key."""
         events, totals, blocks = named(run["tables"]["event"]), run["totals"], run["tables"].get("block", [])

@@ -21,20 +21,24 @@ Cache Summary           |        |
 LIST = 'Statistic,Value\r\nL2.loads,"[30, 5]"\r\nL2.workingset-size,N/A\r\n'
 
 
+def write_database(path):
+    with sqlite3.connect(path) as db:
+        db.executescript("""
+            CREATE TABLE `names` (nameid INTEGER, objectname TEXT, metricname TEXT);
+            CREATE TABLE `prefixes` (prefixid INTEGER, prefixname TEXT);
+            CREATE TABLE `values` (prefixid INTEGER, nameid INTEGER, core INTEGER, value INTEGER);
+            INSERT INTO names VALUES (1, 'L2', 'loads'), (2, 'L2', 'load-misses'), (3, 'L2', 'stores'),
+                (4, 'barrier', 'global_time');
+            INSERT INTO prefixes VALUES (1, 'start'), (2, 'roi-begin'), (3, 'roi-end'), (4, 'stop');
+            INSERT INTO `values` VALUES (2, 1, 0, 10), (3, 1, 0, 40), (3, 1, 1, 5), (4, 1, 0, 999), (3, 2, 0, 6),
+                (3, 4, 0, 2000000000);""")
+    db.close()
+
+
 class Sniper(ImportCase):
     def database(self):
         (self.dir / "db").unlink(missing_ok=True)
-        with sqlite3.connect(self.dir / "db") as db:
-            db.executescript("""
-                CREATE TABLE `names` (nameid INTEGER, objectname TEXT, metricname TEXT);
-                CREATE TABLE `prefixes` (prefixid INTEGER, prefixname TEXT);
-                CREATE TABLE `values` (prefixid INTEGER, nameid INTEGER, core INTEGER, value INTEGER);
-                INSERT INTO names VALUES (1, 'L2', 'loads'), (2, 'L2', 'load-misses'), (3, 'L2', 'stores'),
-                    (4, 'barrier', 'global_time');
-                INSERT INTO prefixes VALUES (1, 'start'), (2, 'roi-begin'), (3, 'roi-end'), (4, 'stop');
-                INSERT INTO `values` VALUES (2, 1, 0, 10), (3, 1, 0, 40), (3, 1, 1, 5), (4, 1, 0, 999), (3, 2, 0, 6),
-                    (3, 4, 0, 2000000000);""")
-        db.close()
+        write_database(self.dir / "db")
         return (self.dir / "db").read_bytes()
 
     def test_the_table_gives_time_not_idle_time(self):
@@ -50,10 +54,6 @@ class Sniper(ImportCase):
         self.assertEqual((first["benchmark_name"], first["load_hits"], first["load_misses"]), ("core_0", 24, 6))
         self.assertEqual((first["execution_time"], first["read_freq"], second["total_reads"]), (2e-6, 1.5e7, 5))
         self.assertIsNone(first["store_misses"])
-
-    def test_mutations(self):
-        for content in TABLE, LIST, self.database():
-            self.survives_mutation(content, 25)
 
     def look_up(self, run, name, key):
         if name.endswith(".cfg"):

@@ -56,6 +56,7 @@ void damage_frames(bool wanted);
 void fuzz_bookmarks(const char *sample);
 void fuzz_config(const char *sample);
 void fuzz_cubin(const char *sample);
+void fuzz_import(const char *sample);
 void fuzz_options(const char *sample);
 void fuzz_records(const char *sample);
 void fuzz_request(const char *sample);

@@ -15,8 +15,9 @@ static const struct target {
     const char *name;
     void (*run)(const char *sample);
 } targets[] = {
-    {"bookmarks", fuzz_bookmarks}, {"config", fuzz_config},   {"cubin", fuzz_cubin}, {"options", fuzz_options},
-    {"records", fuzz_records},     {"request", fuzz_request}, {"run", fuzz_run},     {"trace", fuzz_trace},
+    {"bookmarks", fuzz_bookmarks}, {"config", fuzz_config},   {"cubin", fuzz_cubin},
+    {"import", fuzz_import},       {"options", fuzz_options}, {"records", fuzz_records},
+    {"request", fuzz_request},     {"run", fuzz_run},         {"trace", fuzz_trace},
 };
 
 static const uint8_t *choices, *choices_end;

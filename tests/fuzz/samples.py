@@ -9,6 +9,9 @@ from pathlib import Path
 
 import harness
 
+sys.path.append(str(harness.ROOT / "tests/formats"))
+import fuzz_inputs
+
 TESTS = harness.PREFIX / "tests"
 FIGURE = {"title": "t", "width": 400.0, "height": 300.0, "x": {"label": "x", "min": 0.0, "max": 3000.0, "log": False},
           "font": {"title": 12.0, "label": 10.0, "tick": 9.0}, "ticks": {"x": 1.0, "y": 1.0}, "colormap": "magma", "theme": "dark",
@@ -87,7 +90,7 @@ def add_command_lines(top):
 
 
 def make(top):
-    for target in ("bookmarks", "config", "cubin", "options", "records", "request", "run", "trace"):
+    for target in ("bookmarks", "config", "cubin", "import", "options", "records", "request", "run", "trace"):
         (top / target).mkdir(parents=True)
     add_saved_records(top)
     add_recordings(top)
@@ -100,6 +103,7 @@ def make(top):
     shutil.copy(top / "records/sim/machine1.cfg", top / "config")
     (top / "config/gpu.cfg").write_text(GPU_CONFIG)
     (top / "bookmarks/bookmarks.txt").write_text(BOOKMARKS)
+    fuzz_inputs.make(top / "import")
     add_requests(top)
     add_command_lines(top)
 

@@ -9,7 +9,6 @@
 static char *lines_of_two_launches(bool verbose)
 {
     struct run *run = testing_run();
-    run_define_metric(run, &(struct metric){"code_address", "address", METRIC_LABEL, COMBINE_NONE, ""});
     item_id kernel = run_add_item(run, "kernel", RUN_TOTALS, "scale(float*)");
     run_add_site(run, kernel, "S2R R0, SR_TID.X", 0x10, 0, 0);
     run_set_int(run, run_add_site(run, kernel, "@P0 LDG.E R2, [R4.64]", 0xc0, 0, 0), "global.reads", 64);

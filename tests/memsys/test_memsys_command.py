@@ -88,6 +88,12 @@ class CommandLine(Case):
             self.assertEqual(done.stdout.splitlines()[0], "a  b")
             self.assertGreater(self.load(f"memsyspatternconfig_{name}")["total_reads"], 0)
 
+    def test_a_report_after_megabytes_of_the_programs_output(self):
+        report = "Instrumentation results:\n  number of reads: 5\n  number of writes: 2\n"
+        (self.dir / "app.drio-rep").write_text("Profiling output:\n" + "another step\n" * 200000 + report)
+        self.run_tool("dynamorio", "extract_metrics", "--report_file", "app.drio-rep")
+        self.assertEqual(self.load("memsyspatternconfig_unknown")["total_reads"], 5)
+
     def test_a_report_of_another_profiler_is_refused(self):
         (self.dir / "global_summary.txt").write_text(SUMMARY)
         done = self.run_tool("perf", "extract_metrics", "--report_file", "global_summary.txt", status=1)

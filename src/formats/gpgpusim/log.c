@@ -202,12 +202,15 @@ static const char *find_first_line(struct gpgpusim_log *log, size_t *length)
 {
     size_t size;
     g_autofree char *head = g_strdup(input_peek(log->in, &size));
+    const char *cycle = strcasestr(head, GPGPUSIM_CYCLE_TAG);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
     for (const char *line; (line = input_line(log->in, length));) {
         const char *text = line;
         struct gpgpusim_tag *tag = read_tag(log, &text, *length);
-        g_autofree char *again = tag ? g_strconcat("\n", tag->name, ":", NULL) : NULL;
-        const char *cycle = tag && !tag->is_known ? strcasestr(head, GPGPUSIM_CYCLE_TAG) : NULL;
-        if (tag && (tag->is_known || (cycle && strstr(cycle, again)))) {
+        if (!tag || !g_hash_table_add(tried, tag))
+            continue;
+        g_autofree char *again = g_strconcat("\n", tag->name, ":", NULL);
+        if (tag->is_known || (cycle && strstr(cycle, again))) {
             log->first_tag = tag;
             return line;
         }

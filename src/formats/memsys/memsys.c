@@ -8,7 +8,7 @@
 /* Python writes these where JSON has no such number. A string is passed over. */
 #define PYTHONS_NUMBERS "\"(?:[^\"\\\\]++|\\\\.)*+\"?(*SKIP)(*FAIL)|NaN|-?Infinity"
 
-enum { WARP_THREADS = 32 };
+enum { WARP_THREADS = 32, MAX_JSON_BYTES = 8 << 20 };
 
 const char *const memsys_sizes[MEMSYS_SIZE_COUNT] = {"1", "2", "4", "8", "16", "32", "64", "other"};
 
@@ -79,6 +79,12 @@ char *memsys_kernel_name(const char *demangled)
 json_t *memsys_load_json(struct input *in, struct error *err)
 {
     size_t size;
+    input_peek_bytes(in, MAX_JSON_BYTES + 1, &size);
+    if (size > MAX_JSON_BYTES) {
+        error_format(err, "%s is over %d MiB, the limit for a pattern or metadata file", input_path(in),
+                     MAX_JSON_BYTES >> 20);
+        return NULL;
+    }
     const char *text = input_rest(in, &size, err);
     json_error_t failure;
     json_t *json = text ? json_loadb(text, size, 0, &failure) : NULL;

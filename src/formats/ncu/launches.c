@@ -19,6 +19,7 @@ struct ncu_launches {
 
     struct ncu_launch *open; /* in the batch; NULL before the first */
     guint first_value;
+    uint64_t sample_count, value_count;
     bool is_first_on_device, has_new_metrics;
 };
 
@@ -58,7 +59,7 @@ static struct ncu_value *value_of(struct ncu_launches *launches, struct ncu_colu
     if (*place >= launches->first_value && *place < batch->value_count && batch->values[*place].column == column)
         return &batch->values[*place];
     if (batch->value_count == batch->value_capacity) {
-        batch->value_capacity = 2 * batch->value_capacity + NCU_BATCH_LAUNCHES;
+        batch->value_capacity *= 2;
         batch->values = g_renew(struct ncu_value, batch->values, batch->value_capacity);
     }
     launches->has_new_metrics |= !column->metric.name;
@@ -111,6 +112,8 @@ static void end_launch(struct ncu_launches *launches)
     for (guint i = launches->first_value; launches->has_new_metrics && i < batch->value_count; i++)
         ncu_columns_name_metric(&launches->columns, batch->values[i].column->index);
     launches->has_new_metrics = false;
+    launches->sample_count += launches->columns.all->len;
+    launches->value_count += batch->value_count - launches->first_value;
     launches->open->values_end = batch->value_count;
     launches->open->details_end = batch->details->len;
 }
@@ -129,6 +132,9 @@ static const char *keep_shape(struct ncu_launches *launches, const char *printed
 
 static bool has_room(const struct ncu_launches *launches, struct error *err)
 {
+    if (import_is_too_sparse(launches->sample_count, launches->value_count))
+        return error_set(err, "its launches have few of its %u metrics in common; import them in smaller files",
+                         launches->columns.all->len);
     return !launches->columns.is_full || error_set(err, "the file has more than %d different metrics", NCU_MAX_COLUMNS);
 }
 

@@ -136,6 +136,8 @@ struct ncu_store *ncu_store_new(struct import *import)
         .rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (struct ncu_batch *batch = store->batches; batch < store->batches + BATCH_COUNT; batch++) {
+        batch->value_capacity = NCU_BATCH_LAUNCHES;
+        batch->values = g_new(struct ncu_value, batch->value_capacity);
         batch->details = g_array_new(false, false, sizeof(struct ncu_detail));
         batch->advice = g_array_new(false, false, sizeof(struct ncu_advice));
         batch->strings = g_string_chunk_new(STRING_BLOCK_BYTES);

@@ -8,7 +8,7 @@
 #define NS_PER_S 1e9
 #define MAX_SECONDS 1e9
 
-enum { MAX_EVENTS = 8192, MAX_CELLS = 1 << 22 };
+enum { MAX_EVENTS = 8192, MAX_OCCURRENCES = 1024, MAX_CELLS = SERIES_MAX_ROWS };
 
 /* One event on one CPU, thread or other place. */
 struct cell {
@@ -169,17 +169,21 @@ bool perf_block_add(struct perf_block *block, const struct perf_count *count, st
     bool is_timed = !isnan(count->time_s);
     if (count->is_summary || (!is_timed && !isnan(block->time_s)))
         return true; /* --summary repeats what the intervals add up to */
-    if (block->events->len == MAX_EVENTS || block->cell_count == MAX_CELLS || count->time_s > MAX_SECONDS)
+    if (block->events->len >= MAX_EVENTS || block->cell_count == MAX_CELLS || count->time_s > MAX_SECONDS)
         return error_set(err, "more than %d events, %d of their counts by place, or %.0f seconds", MAX_EVENTS,
                          MAX_CELLS, MAX_SECONDS);
     if (is_timed && count->time_s != block->time_s && !close_interval(block, err))
         return false;
     block->time_s = count->time_s;
+    if (import_is_too_sparse(block->interval * block->events->len, ++block->count_count))
+        return error_set(err, "the intervals have few of the %u events in common", block->events->len);
 
     struct event *event = g_hash_table_lookup(block->events_by_name, count->event);
     if (!event)
         event = add_event(block, count, 1);
     for (int occurrence = 2; !takes(block, event, count->place); occurrence++, event = event->again) {
+        if (occurrence > MAX_OCCURRENCES)
+            return error_set(err, "%s is counted more than %d times at once", count->event, MAX_OCCURRENCES);
         if (!event->again)
             event->again = add_event(block, count, occurrence);
     }

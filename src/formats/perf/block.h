@@ -16,7 +16,7 @@ struct perf_block {
     double time_s;     /* of the open interval */
     int64_t x_begin;   /* where it began, in ns */
     uint64_t interval; /* its number */
-    size_t cell_count;
+    size_t cell_count, count_count;
 };
 
 struct perf_block *perf_block_new(struct import *import, int number, bool is_main);

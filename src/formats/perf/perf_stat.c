@@ -9,6 +9,8 @@
 #define HEADER "Performance counter stats for "
 #define STARTED "# started on "
 
+enum { MAX_LINES_NAMED = 10 };
+
 struct layout {
     enum perf_form form;
     char separator;
@@ -22,6 +24,7 @@ struct reader {
     GString *copy; /* of the line, which parsing changes */
     GRegex *event_and_runtime, *time_and_count;
     uint64_t main_number;
+    int64_t lost_counts;
     struct perf_block *block;
     bool is_in_block, has_start_lines;
 };
@@ -131,6 +134,13 @@ static bool is_lost_count(const struct reader *reader, const char *line, bool is
     return g_regex_match(reader->event_and_runtime, text, 0, NULL);
 }
 
+static void note_lost_count(struct reader *reader, const struct input *in)
+{
+    if (++reader->lost_counts <= MAX_LINES_NAMED)
+        run_add_gap(reader->import->run, RUN_TOTALS, 0, "the count on line %" PRId64 " of %s, which is %s",
+                    input_line_number(in), input_path(in), input_line_was_ended(in) ? "damaged" : "cut short");
+}
+
 static bool read_line(struct reader *reader, char *line, struct input *in, struct error *err)
 {
     const char *text = line + strspn(line, " \t\"");
@@ -153,8 +163,7 @@ static bool read_line(struct reader *reader, char *line, struct input *in, struc
     struct perf_count count;
     if (is_cut_text || !parse(&reader->layout, line, &reader->scratch, &count)) {
         if (is_lost_count(reader, reader->copy->str, is_ended))
-            run_add_gap(reader->import->run, RUN_TOTALS, 0, "the count on line %" PRId64 " of %s, which is %s",
-                        input_line_number(in), input_path(in), is_ended ? "damaged" : "cut short");
+            note_lost_count(reader, in);
         return true;
     }
     bool is_expected = reader->is_in_block || (!reader->layout.has_headers && isnan(reader->block->time_s));
@@ -190,6 +199,9 @@ static bool read_perf_stat(struct import *import, struct input *in, struct error
     for (char *line; ok && (line = input_line(in, &length));)
         ok = read_line(&reader, line, in, err);
     g_free(reader.scratch.at);
+    if (reader.lost_counts > MAX_LINES_NAMED)
+        run_add_gap(import->run, RUN_TOTALS, reader.lost_counts - MAX_LINES_NAMED, "further damaged counts in %s",
+                    input_path(in));
 
     bool is_empty = reader.block->events->len == 0;
     int blocks = reader.block->number - is_empty;

@@ -4,13 +4,16 @@
 #include "base/folder.h"
 #include "formats/sniper/statistics.h"
 
+enum { MAX_VALUES = 1 << 22 };
+
 #define SNAPSHOT(name) "(SELECT max(prefixid) FROM prefixes WHERE prefixname = '" name "')"
 
 /* The region of interest, or the whole simulation if it has none. */
 #define BEGIN "coalesce(" SNAPSHOT("roi-begin") ", " SNAPSHOT("start") ", -1)"
 #define END "coalesce(" SNAPSHOT("roi-end") ", " SNAPSHOT("stop") ")"
 
-static const char shape_sql[] = "SELECT " END ", (SELECT max(core) + 1 FROM \"values\")";
+static const char shape_sql[] = "SELECT " END ", (SELECT max(core) + 1 FROM \"values\"), "
+                                "(SELECT count(*) FROM names), (SELECT count(DISTINCT nameid) FROM names)";
 /* A core that did nothing has no values, and shows only here. */
 static const char topology_sql[] = "SELECT max(coreid) + 1 FROM topology";
 static const char values_sql[] =
@@ -50,6 +53,8 @@ static bool read_tables(struct import *import, sqlite3 *db, const char *path, st
     bool is_readable = query && sqlite3_step(query) == SQLITE_ROW;
     bool has_ended = is_readable && sqlite3_column_type(query, 0) != SQLITE_NULL;
     int64_t cores = is_readable ? sqlite3_column_int64(query, 1) : 0;
+    int64_t names = is_readable ? sqlite3_column_int64(query, 2) : 0;
+    bool has_twins = is_readable && sqlite3_column_int64(query, 3) < names;
     sqlite3_finalize(g_steal_pointer(&query));
     if (cores > 0 && sqlite3_prepare_v2(db, topology_sql, -1, &query, NULL) == SQLITE_OK &&
         sqlite3_step(query) == SQLITE_ROW)
@@ -59,6 +64,10 @@ static bool read_tables(struct import *import, sqlite3 *db, const char *path, st
         return error_set(err, "%s has no final snapshot: the simulation did not finish", path);
     if (is_readable && (cores < 1 || cores > SNIPER_MAX_CORES))
         return error_set(err, "%s has no values, or more than %d cores", path, SNIPER_MAX_CORES);
+    if (has_twins)
+        return error_set(err, "%s is damaged: two statistics have one nameid", path);
+    if (names * cores > MAX_VALUES)
+        return error_set(err, "%s has more than %d statistics times cores", path, MAX_VALUES);
 
     is_readable = is_readable && sqlite3_prepare_v2(db, values_sql, -1, &query, NULL) == SQLITE_OK &&
                   read_statistics(import, query, (int)cores) == SQLITE_DONE;
