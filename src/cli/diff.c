@@ -13,9 +13,37 @@ enum { EXIT_LIMIT_BROKEN = 1, EXIT_TROUBLE = 2 };
 static void explain_broken(const char *text, const struct diff_row *row, const struct metric *metric, double a,
                            double b)
 {
-    g_autofree char *name = text_printable(row->name);
     g_autofree char *percent = comparison_percent(a, b);
-    text_message("%s holds for %s: %.15g became %.15g %s (%s)", text, name, a, b, metric->unit, percent);
+    text_message("%s fails the limit '%s': %s went from %.15g to %.15g%s%s%s%s%s", row->name, text, metric->name, a, b,
+                 *metric->unit ? " " : "", metric->unit, *percent ? " (" : "", percent, *percent ? ")" : "");
+}
+
+/* Adds the rows that could be checked to `*checked`. */
+static int check_column(const struct comparison *comparison, const struct diff *diff, int column, const char *text,
+                        const struct diff_limit *limit, size_t *checked, struct error *err)
+{
+    const struct metric *metric = diff->metrics->pdata[column];
+    int status = EXIT_SUCCESS;
+    for (guint at = 0; at < diff->rows->len; at++) {
+        const struct diff_row *row = &g_array_index(diff->rows, struct diff_row, at);
+        double a = diff_value(diff, row, DIFF_A, column);
+        double b = diff_value(diff, row, DIFF_B, column);
+        double measure = diff_limit_measure(limit, metric, a, b);
+        if (!comparison_takes(comparison, row) ||
+            (isnan(measure) && (!row->values[DIFF_A] || !row->values[DIFF_B] || isnan(a) == isnan(b))))
+            continue;
+        if (isnan(measure)) {
+            error_format(err, "cannot check %s: only one of the runs has %s, in the same unit, for %s", text,
+                         metric->name, row->name);
+            return EXIT_TROUBLE;
+        }
+        ++*checked;
+        if (diff_limit_is_broken(limit, measure)) {
+            explain_broken(text, row, metric, a, b);
+            status = EXIT_LIMIT_BROKEN;
+        }
+    }
+    return status;
 }
 
 /* A limit that cannot be checked must not pass. */
@@ -25,32 +53,18 @@ static int check_limit(const struct comparison *comparison, const struct diff *d
     struct diff_limit limit;
     diff_limit_parse(&limit, text, err);
     g_autofree char *name = limit.metric;
-    int column = diff_find(diff, name);
+    g_autofree bool *named = comparison_columns(diff, (const char *[]){name, NULL});
     int status = EXIT_SUCCESS;
     size_t checked = 0;
-    for (guint at = 0; column >= 0 && at < diff->rows->len; at++) {
-        const struct diff_row *row = &g_array_index(diff->rows, struct diff_row, at);
-        double a = diff_value(diff, row, DIFF_A, column);
-        double b = diff_value(diff, row, DIFF_B, column);
-        double measure = diff_limit_measure(&limit, diff->metrics->pdata[column], a, b);
-        if (!comparison_takes(comparison, row) ||
-            (isnan(measure) && (!row->values[DIFF_A] || !row->values[DIFF_B] || isnan(a) == isnan(b))))
-            continue;
-        if (isnan(measure)) {
-            error_format(err, "cannot check %s: only one of the runs has %s, in the same unit, for %s", text, name,
-                         row->name);
-            return EXIT_TROUBLE;
-        }
-        checked++;
-        if (diff_limit_is_broken(&limit, measure)) {
-            explain_broken(text, row, diff->metrics->pdata[column], a, b);
-            status = EXIT_LIMIT_BROKEN;
-        }
+    for (int column = 0; column < (int)diff->metrics->len && status != EXIT_TROUBLE; column++) {
+        int result = named[column] ? check_column(comparison, diff, column, text, &limit, &checked, err) : EXIT_SUCCESS;
+        status = MAX(status, result);
     }
-    if (checked == 0)
-        error_format(err, "cannot check %s: %s '%s'; --by names the table, and --format csv shows its metrics", text,
-                     comparison->by ? "no row has" : "the totals have no", name);
-    return checked ? status : EXIT_TROUBLE;
+    if (checked > 0 || status == EXIT_TROUBLE)
+        return status;
+    error_format(err, "cannot check %s: %s '%s'; --by names the table, and --format csv shows its metrics", text,
+                 comparison->by ? "no row has" : "the totals have no", name);
+    return EXIT_TROUBLE;
 }
 
 static int check_limits(const struct comparison *comparison, const json_t *options, struct error *err)
@@ -86,17 +100,7 @@ static bool check_request(const struct comparison *comparison, const json_t *opt
         if (!ok)
             return false;
     }
-    for (const char **name = comparison->metrics; name && *name; name++) {
-        g_autofree char *counter = g_strconcat(METRIC_COUNTER_PREFIX, *name, NULL);
-        bool is_known = metric_find(*name);
-        for (int side = DIFF_A; side < DIFF_SIDES; side++)
-            is_known |= run_metric(comparison->runs[side], *name) || run_metric(comparison->runs[side], counter);
-        if (!is_known)
-            return error_set(err, "neither run has the metric '%s'; --format csv shows those they have", *name);
-    }
-    struct error unused;
-    return report_has_kind(comparison->runs[DIFF_A], comparison->by, &unused) ||
-           report_has_kind(comparison->runs[DIFF_B], comparison->by, err);
+    return comparison_check(comparison, err);
 }
 
 static int run_diff(json_t *options, char **operands, struct error *err)

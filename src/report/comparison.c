@@ -45,28 +45,39 @@ static void add_change(struct grid *grid, const struct comparison *comparison, c
     grid_set(grid, "only_in", (struct value){only_in ? VALUE_TEXT : VALUE_UNKNOWN, .text = only_in}, NULL);
 }
 
-/* Text shows only what changed, and of a table's rows only the headline metrics unless others are named. */
-static bool *wanted_columns(const struct comparison *comparison, const struct diff *diff, const char *kind)
+bool *comparison_columns(const struct diff *diff, const char *const *names)
 {
+    bool *named = g_new0(bool, diff->metrics->len + 1);
+    for (; *names; names++) {
+        int exact = diff_find(diff, *names);
+        for (int i = 0; i < (int)diff->metrics->len; i++)
+            named[i] |= exact >= 0 ? i == exact
+                                   : report_name_covers(*names, ((const struct metric *)diff->metrics->pdata[i])->name);
+    }
+    return named;
+}
+
+/* Unless metrics are named, text leaves out those that repeat another, and with `is_brief` all but the headline ones.
+ */
+static bool *wanted_columns(const struct comparison *comparison, const struct diff *diff, bool is_brief)
+{
+    if (comparison->metrics)
+        return comparison_columns(diff, comparison->metrics);
     bool *wanted = g_new0(bool, diff->metrics->len + 1);
-    bool has_headline = false;
-    for (guint i = 0; i < diff->metrics->len; i++)
-        has_headline |= ((const struct metric *)diff->metrics->pdata[i])->headline;
-    bool wants_all = comparison->format != GRID_TEXT || strcmp(kind, "run") == 0 || !has_headline;
-    for (guint i = 0; i < diff->metrics->len && !comparison->metrics; i++)
-        wanted[i] = wants_all || ((const struct metric *)diff->metrics->pdata[i])->headline;
-    for (const char **name = comparison->metrics; name && *name; name++) {
-        if (diff_find(diff, *name) >= 0)
-            wanted[diff_find(diff, *name)] = true;
+    for (int i = 0; i < (int)diff->metrics->len; i++) {
+        const struct metric *metric = diff->metrics->pdata[i];
+        bool repeats =
+            g_str_has_prefix(metric->name, "global.") && diff_find(diff, table_short_name(metric->name)) != i;
+        wanted[i] = comparison->format != GRID_TEXT || (!repeats && (metric->headline || !is_brief));
     }
     return wanted;
 }
 
 /* Returns how many changed rows did not fit. */
-static size_t add_table(struct grid *grid, const struct comparison *comparison, const char *kind)
+static size_t add_rows(struct grid *grid, const struct comparison *comparison, const struct diff *diff,
+                       const char *kind, bool is_brief)
 {
-    struct diff *diff = diff_new(comparison->runs, kind);
-    g_autofree bool *wanted = wanted_columns(comparison, diff, kind);
+    g_autofree bool *wanted = wanted_columns(comparison, diff, is_brief);
     bool is_text = comparison->format == GRID_TEXT;
     size_t rows = 0;
     for (guint at = 0; at < diff->rows->len; at++) {
@@ -83,8 +94,18 @@ static size_t add_table(struct grid *grid, const struct comparison *comparison, 
         }
         rows += changes > 0;
     }
-    diff_free(diff);
     return is_text && rows > comparison->top ? rows - comparison->top : 0;
+}
+
+/* If a table's headline metrics are all as they were, its other changes are shown. */
+static size_t add_table(struct grid *grid, const struct comparison *comparison, const char *kind)
+{
+    struct diff *diff = diff_new(comparison->runs, kind);
+    size_t more = add_rows(grid, comparison, diff, kind, strcmp(kind, "run") != 0);
+    if (grid_row_count(grid) == 0)
+        more = add_rows(grid, comparison, diff, kind, false);
+    diff_free(diff);
+    return more;
 }
 
 static GPtrArray *kinds_to_compare(const struct comparison *comparison)
@@ -97,6 +118,37 @@ static GPtrArray *kinds_to_compare(const struct comparison *comparison)
             g_ptr_array_add(kinds, (char *)*kind);
     }
     return kinds;
+}
+
+static bool has_metric(const struct comparison *comparison, const char *name, struct error *err)
+{
+    g_autoptr(GPtrArray) kinds = kinds_to_compare(comparison);
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    for (guint i = kinds->len; i-- > 0;) {
+        for (int side = DIFF_A; side < DIFF_SIDES; side++) {
+            struct table *table = table_open(comparison->runs[side], kinds->pdata[i]);
+            g_autofree int *columns =
+                report_columns(table, &(struct report_request){.metrics = (const char *[]){name, NULL}}, err);
+            bool is_found = columns || table_find(table, lower) >= 0;
+            table_close(table);
+            if (is_found)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool comparison_check(const struct comparison *comparison, struct error *err)
+{
+    if (!report_has_kind(comparison->runs[DIFF_A], comparison->by, &(struct error){""}) &&
+        !report_has_kind(comparison->runs[DIFF_B], comparison->by, err))
+        return false;
+    for (const char **name = comparison->metrics; name && *name; name++) {
+        if (!has_metric(comparison, *name, err))
+            return false;
+    }
+    *err = (struct error){""};
+    return true;
 }
 
 static void print_text(FILE *out, const struct comparison *comparison, const GPtrArray *kinds)

@@ -13,6 +13,13 @@ struct comparison {
     uint64_t top;
 };
 
+/* Whether either run has the table, and each metric that is named. */
+bool comparison_check(const struct comparison *comparison, struct error *err);
+
+/* Which of the diff's columns these names stand for, as in `report -m`. The list ends with NULL; the caller frees the
+ * result. */
+bool *comparison_columns(const struct diff *diff, const char *const *names);
+
 bool comparison_takes(const struct comparison *comparison, const struct diff_row *row);
 
 /* "+1.5%", "from 0", or "" if either is unknown. The caller frees it. */

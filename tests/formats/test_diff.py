@@ -51,6 +51,19 @@ class Diff(RunsCase):
         self.assertNotIn("same", text)
         self.assertIn("No differences", self.memlens("diff", "a", "a").stdout)
 
+    def test_metrics_are_named_as_in_report(self):
+        for name, reads in ("c", 5), ("d", 9):
+            values = {"global.reads": 4, "shared.reads": reads, "shared.writes": 2}
+            self.make_run(name, [("run", "", {"reads": reads, "global.reads": reads}), ("kernel", "k", values)], {})
+        for pattern, metrics in {"reads": ["global.reads"], "shared": ["shared.reads", "shared.writes"], "*.reads": ["global.reads", "shared.reads"]}.items():
+            changes = json.loads(self.memlens("diff", "c", "d", "--by", "kernel", "-m", pattern, "--format", "json").stdout)["changes"]
+            self.assertEqual([row["metric"] for row in changes], metrics)
+        self.assertIn("no metric 'write_bytes'", self.memlens("diff", "c", "d", "--by", "kernel", "-m", "write_bytes", status=2).stderr)
+        done = self.memlens("diff", "c", "d", "--by", "kernel", "--fail-if", "shared>+5%", status=1)
+        self.assertIn("k fails the limit 'shared>+5%': shared.reads went from 5 to 9", done.stderr)
+        self.assertRegex(done.stdout, r"shared.reads +5 +9")
+        self.assertNotIn("global.reads", self.memlens("diff", "c", "d").stdout)
+
     def test_limits(self):
         cases = {"reads>+5%": 0, "reads>=+5%": 1, "reads > +4.9%": 1, "reads>4%": 1, "reads<-1%": 0, "reads>+49": 1}
         cases |= {
@@ -68,7 +81,7 @@ class Diff(RunsCase):
 
     def test_limits_hold_for_every_row(self):
         done = self.memlens("diff", "a", "b", "--by", "kernel", "--fail-if", "reads>+10%", status=1)
-        self.assertEqual([line.split()[4] for line in done.stderr.splitlines()], ["grew:", "=grew:"])
+        self.assertEqual([line.split()[1] for line in done.stderr.splitlines()], ["grew", "=grew"])
         self.memlens("diff", "a", "b", "--by", "kernel", "--match", "sa*", "--fail-if", "reads>+10%")
         self.memlens("diff", "a", "b", "--by", "kernel", "--match", "typo", "--fail-if", "reads>+10%", status=2)
 
