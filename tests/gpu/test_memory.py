@@ -282,6 +282,12 @@ class Frameworks(Recorded):
         self.assertIn(launch["global"]["write_bytes"] - matrix, range(1 << 16))
 
     @hardware.needs_module("torch")
+    def test_a_matmul_with_more_copies_than_the_journal_holds(self):
+        self.python("wide_matmul")
+        launch = max(self.launches, key=lambda launch: launch["global"]["read_bytes"])
+        self.assertIn(launch["working_set_bytes"] - 2 * 16384 * (4096 + 16384), range(4096))
+
+    @hardware.needs_module("torch")
     def test_training_steps(self):
         self.python("training")
         self.assertGreater(self.result["totals"]["launches"], 100)

@@ -91,7 +91,7 @@ enum probe_copy_form {
 
 /* Its counts go to two slots: `slot` for the side that is not, or need not be, shared memory, and the next. */
 struct probe_copy {
-    uint64_t count_address; /* of its struct probe_copy_count */
+    uint64_t count_address; /* of its struct probe_copy_count, or 0 if it was made once */
     uint32_t slot;
     uint16_t form, direction; /* of the first slot */
     int32_t operands[TENSOR_MAX_RANK + 1];
@@ -111,7 +111,7 @@ struct probe_journal_entry {
     uint16_t slot;    /* 0 in an entry that is not used */
     uint8_t form, direction;
     int32_t operands[TENSOR_MAX_RANK + 1];
-    uint32_t padding;
+    uint32_t counted_at; /* not the probes': see gpu/collect/memory/journal.cuh */
 };
 
 struct probe_journal {

@@ -18,6 +18,14 @@ def matmul():
     digest(a @ b)
 
 
+def wide_matmul():
+    import torch
+
+    torch.manual_seed(0)
+    a = torch.randn(16384, 4096, device="cuda", dtype=torch.bfloat16)
+    digest((a @ a.T).sum(0))
+
+
 def training():
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     import torch

@@ -2,16 +2,20 @@
 
 enum { MAPPING_GRANULARITY = 2 << 20 };
 
+static size_t mappable(size_t bytes)
+{
+    return (bytes + MAPPING_GRANULARITY - 1) / MAPPING_GRANULARITY * MAPPING_GRANULARITY;
+}
+
 bool arena_reserve(struct arena *arena, size_t bytes)
 {
-    *arena = (struct arena){.reserved = bytes};
-    return CUDA_OK(cuMemAddressReserve, &arena->base, bytes, 0, 0, 0);
+    *arena = (struct arena){.reserved = mappable(bytes)};
+    return CUDA_OK(cuMemAddressReserve, &arena->base, arena->reserved, 0, 0, 0);
 }
 
 bool arena_grow(struct arena *arena, size_t bytes, CUdevice device, CUstream stream)
 {
-    bytes = (bytes + MAPPING_GRANULARITY - 1) / MAPPING_GRANULARITY * MAPPING_GRANULARITY;
-    bytes = bytes < arena->reserved ? bytes : arena->reserved;
+    bytes = bytes < arena->reserved ? mappable(bytes) : arena->reserved;
     if (bytes <= arena->mapped)
         return true;
     CUdeviceptr start = arena->base + arena->mapped;

@@ -38,7 +38,7 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
         parameters->set_count = list_sets(launch, parameters->sets);
     if (launch->selected && workspace->tracing)
         tracing_bind(workspace->tracing, lane, &parameters->probe);
-    return !code->rewritten.has_copies || lane_bind_copies(workspace, lane, &parameters->probe);
+    return !code->rewritten.has_copies || copy_room_bind(&lane->copies, workspace, &parameters->probe);
 }
 
 bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,

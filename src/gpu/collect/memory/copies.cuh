@@ -82,9 +82,11 @@ __device__ inline void account_for_copy(const fold_parameters &p, const probe_co
     u64 bytes = warp_sum(size.bytes), sectors = warp_sum(size.sectors);
     if (lane_number() != 0)
         return;
-    probe_copy_count *entry = at<probe_copy_count>(copy.count_address);
-    u64 count = entry->count;
-    *entry = {};
+    u64 count = 1;
+    if (copy.count_address) {
+        count = at<probe_copy_count>(copy.count_address)->count;
+        *at<probe_copy_count>(copy.count_address) = {};
+    }
     u64 *counters = (u64 *)at<probe_lane>(p.probe.lane)->counters +
                     blockIdx.x % p.counter_copies * COUNTER_COUNT * p.slot_count + copy.slot;
     atomicAdd(&counters[COUNTER_REQUESTS * p.slot_count], count);

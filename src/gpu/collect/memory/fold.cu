@@ -186,7 +186,7 @@ __device__ void publish(const fold_parameters &p, fold_lane *lane)
     if (threadIdx.x == 0) {
         lane->ring_position = dropped ? position : position + words;
         lane->blocks_done = 0;
-        probes->copies_logged = 0;
+        probes->copies_logged = probes->journal_chunks_taken = 0;
     }
 }
 
@@ -217,12 +217,12 @@ extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_fold(const __
 
 extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_journal(const __grid_constant__ fold_parameters p)
 {
-    empty_journal(p);
+    count_journal(p);
 }
 
 extern "C" __global__ void __launch_bounds__(FOLD_THREADS) memlens_copies(const __grid_constant__ fold_parameters p)
 {
-    forget_journal_maps(p);
+    empty_journal(p);
     unsigned logged = at<probe_lane>(p.probe.lane)->copies_logged;
     unsigned count = min(logged & (COPIES_OVERFLOWED - 1), p.probe.copy_log_size);
     for (unsigned i = thread_number() / WARP_LANES; i < count; i += thread_count() / WARP_LANES)

@@ -18,11 +18,6 @@ enum {
     SHARE_BYTES = 128 << 20,
     SHARE_BYTES_PER_GRANULE = 3 << 20,
     MAX_OVERDRAFTS = 16,
-
-    /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
-    MIN_LOGGED_COPIES = 1 << 17,
-    LOGGED_COPIES_PER_GRANULE = 1 << (GRANULE_SHIFT - 14),
-    COPY_TABLE_SLACK = 2,
 };
 
 size_t lane_result_words(const struct code *code)
@@ -60,33 +55,14 @@ static bool is_among(const struct lane *lane, struct lane *const *lanes, size_t 
     return false;
 }
 
-static uint32_t copy_log_size(void)
-{
-    uint32_t size = MIN_LOGGED_COPIES;
-    while (2 * size <= workspace_granules() * LOGGED_COPIES_PER_GRANULE)
-        size *= 2;
-    return size;
-}
-
-static size_t copy_table_bytes(uint32_t log_size)
-{
-    return ((size_t)log_size * COPY_TABLE_SLACK + COPY_TABLE_PROBES) * sizeof(struct probe_copy_count);
-}
-
-static size_t copy_bytes(uint32_t log_size)
-{
-    return copy_table_bytes(log_size) + log_size * sizeof(struct probe_copy);
-}
-
 /* Whether the lanes, with one more if `lane` is NULL, stay within their share of memory once that one serves the
  * request. Each may come to hold a page for every granule. */
 static bool affords(const struct workspace *workspace, const struct lane *lane, const struct lane_request *request)
 {
     size_t granules = workspace_granules(), lanes = workspace->lane_count + !lane, copying = request->copies;
     for (const struct lane *other = workspace->lanes; other; other = other->next)
-        copying += other->journal && other != lane;
-    size_t bytes = lanes * (LANE_BYTES + (granules + PAGES_PER_SPARE_LANE) * PAGE_BYTES) +
-                   copying * (sizeof(struct probe_journal) + copy_bytes(copy_log_size()));
+        copying += other->copies.journal && other != lane;
+    size_t bytes = lanes * (LANE_BYTES + (granules + PAGES_PER_SPARE_LANE) * PAGE_BYTES) + copying * copy_room_bytes();
     return bytes <= (SHARE_BYTES + granules * SHARE_BYTES_PER_GRANULE) << workspace->lane_overdrafts;
 }
 
@@ -109,7 +85,7 @@ static struct lane *first_lane(const struct workspace *workspace, const struct s
     for (struct lane *lane = workspace->lanes; lane; lane = lane->next) {
         unsigned state = lane->stream == search->stream ? OWN : lane->users || lane->expected ? BUSY : IDLE;
         if (state & states && lane->ring_words >= request->words && lane->open == request->open &&
-            (!equipped || !request->copies || lane->journal) && !is_among(lane, search->taken, search->count))
+            (!equipped || !request->copies || lane->copies.journal) && !is_among(lane, search->taken, search->count))
             return lane;
     }
     return NULL;
@@ -191,21 +167,8 @@ void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t co
     pthread_mutex_unlock(&workspace->lock);
 }
 
-/* A table that was outgrown may still be in use, and freeing it would wait for the GPU, so it is left. */
-bool lane_bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe)
+void lanes_release(struct workspace *workspace)
 {
-    uint32_t size = copy_log_size();
-    CUdeviceptr larger = size > lane->copy_log_size ? workspace_allocate(workspace, copy_bytes(size)) : 0;
-    if (larger) {
-        lane->copies = larger;
-        lane->copy_log_size = size;
-    }
-    if (!lane->journal)
-        lane->journal = workspace_allocate(workspace, sizeof(struct probe_journal));
-    probe->journal = lane->journal;
-    probe->copy_table = lane->copies;
-    probe->copy_table_size = lane->copy_log_size * COPY_TABLE_SLACK;
-    probe->copy_log = lane->copies + copy_table_bytes(lane->copy_log_size);
-    probe->copy_log_size = lane->copy_log_size;
-    return lane->copies && lane->journal;
+    for (struct lane *lane = workspace->lanes; lane; lane = lane->next)
+        copy_room_free(&lane->copies);
 }

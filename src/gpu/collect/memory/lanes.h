@@ -6,13 +6,12 @@
 #pragma once
 
 #include "gpu/collect/memory/code.h"
+#include "gpu/collect/memory/copy_room.h"
 
 struct lane {
-    unsigned number;     /* from 1 */
-    CUdeviceptr memory;  /* a struct probe_lane and a struct fold_lane */
-    CUdeviceptr copies;  /* the table and the log, once a kernel needs them */
-    CUdeviceptr journal; /* likewise */
-    uint32_t copy_log_size;
+    unsigned number;    /* from 1 */
+    CUdeviceptr memory; /* a struct probe_lane and a struct fold_lane */
+    struct copy_room copies;
     volatile uint64_t *ring;
     uint64_t ring_words;
     uint64_t promised, consumed; /* positions in the ring */
@@ -45,5 +44,5 @@ const char *lanes_take(struct workspace *workspace, const struct lane_request *r
                        size_t count);
 void lanes_give_back(struct workspace *workspace, struct lane **lanes, size_t count);
 
-/* Gives a taken lane what bulk and tensor copies need, and tells the probes. False if the GPU has no room. */
-bool lane_bind_copies(struct workspace *workspace, struct lane *lane, struct probe_parameters *probe);
+/* Frees what does not go with the context. */
+void lanes_release(struct workspace *workspace);

@@ -182,6 +182,7 @@ static void context_close(struct gpu_context *context)
     if (workspace) {
         results_drain(workspace, true);
         objects_close(workspace);
+        lanes_release(workspace);
         workspace_release(workspace);
     }
 }
