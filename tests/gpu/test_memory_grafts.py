@@ -13,6 +13,8 @@ class MemoryNodes(Recorded):
         self.record(program("graphs"), "pooled")
         self.assertEqual([(row["name"], row["working_set_bytes"], row["global"]["reads"]) for row in self.launches],
                          [("move", 8 * WORDS, WORDS), ("bump", 4 * WORDS, WORDS), ("move", 8 * WORDS, WORDS)] * 6)
+        (pool,) = [row for row in self.report("run.mlens", "--by", "object")["objects"] if row.get("use") == "pool"]
+        self.expect(pool, copied_in_bytes=6 * 4 * WORDS)
 
     def test_launches_that_are_left_out(self):
         self.record(program("graphs"), "pooled", options=("--launches", "4:8"))

@@ -38,8 +38,6 @@
     X(cuGetErrorName)                              \
     X(cuGraphAddDependencies)                      \
     X(cuGraphAddKernelNode)                        \
-    X(cuGraphAddMemcpyNode)                        \
-    X(cuGraphAddMemsetNode)                        \
     X(cuGraphChildGraphNodeGetGraph)               \
     X(cuGraphClone)                                \
     X(cuGraphCreate)                               \

@@ -5,16 +5,6 @@
 #include "gpu/collect/memory/allocations.h"
 #include "gpu/collect/memory/engine.h"
 
-/* One of the program's nodes. */
-struct grafted {
-    CUgraphNode node, copy;
-    CUgraphNodeType type;
-    CUgraphNode placeholders[PLACEHOLDERS]; /* the first goes before the kernel */
-    unsigned lane;
-    size_t kernel; /* its place in the plan, plus one; 0 if it has none */
-    bool probed;
-};
-
 struct graft_walk {
     struct walk walk; /* first, for visit_node */
     struct graft *graft;
@@ -44,17 +34,6 @@ static bool copy_kernel(CUgraph shadow, struct grafted *entry)
            CUDA_OK(cuGraphKernelNodeCopyAttributes, entry->copy, entry->node);
 }
 
-static bool copy_transfer(CUgraph shadow, CUcontext context, struct grafted *entry)
-{
-    CUDA_MEMCPY3D copy;
-    CUDA_MEMSET_NODE_PARAMS set;
-    if (entry->type == CU_GRAPH_NODE_TYPE_MEMCPY)
-        return CUDA_OK(cuGraphMemcpyNodeGetParams, entry->node, &copy) &&
-               CUDA_OK(cuGraphAddMemcpyNode, &entry->copy, shadow, NULL, 0, &copy, context);
-    return CUDA_OK(cuGraphMemsetNodeGetParams, entry->node, &set) &&
-           CUDA_OK(cuGraphAddMemsetNode, &entry->copy, shadow, NULL, 0, &set, context);
-}
-
 static bool visit_node(struct walk *base, struct visit *visit)
 {
     struct graft_walk *walk = (struct graft_walk *)base;
@@ -69,7 +48,8 @@ static bool visit_node(struct walk *base, struct visit *visit)
     case CU_GRAPH_NODE_TYPE_MEMSET:
         if (visit->conditional)
             gpu_report("objects lack the copies and memsets inside a graph's conditional nodes");
-        return visit->conditional || copy_transfer(walk->shadow, walk->graft->workspace->context->handle, entry);
+        entry->transfers = !visit->conditional && transfer_read(&entry->transfer, visit->node);
+        return true;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         if (CUDA_OK(cuGraphMemAllocNodeGetParams, visit->node, &allocation))
             allocations_add_to_pool(allocation.dptr, allocation.bytesize);
@@ -122,19 +102,12 @@ bool graft_attach(struct graft *graft, CUgraphExec exec)
     return true;
 }
 
-static struct grafted *entry_of(const struct graft *graft, CUgraphNode node)
+struct grafted *graft_find(const struct graft *graft, CUgraphNode node)
 {
     VECTOR_EACH (struct grafted, entry, &graft->nodes)
         if (entry->node == node)
             return entry;
     return NULL;
-}
-
-bool graft_find(const struct graft *graft, CUgraphNode node, CUgraphNode *copy)
-{
-    const struct grafted *entry = entry_of(graft, node);
-    *copy = entry ? entry->copy : NULL;
-    return entry != NULL;
 }
 
 bool graft_prepare_update(const struct graft *graft, CUgraphNode child, CUgraph replacement, struct graft *update)
@@ -147,7 +120,7 @@ bool graft_prepare_update(const struct graft *graft, CUgraphNode child, CUgraph 
 bool graft_take_update(struct graft *graft, CUgraphNode child, struct graft *update)
 {
     struct grafted *first = VECTOR_ITEMS(&graft->nodes, struct grafted),
-                   *entry = child ? entry_of(graft, child) : first;
+                   *entry = child ? graft_find(graft, child) : first;
     if (!entry)
         return false;
     entry += child != NULL;
@@ -155,18 +128,21 @@ bool graft_take_update(struct graft *graft, CUgraphNode child, struct graft *upd
         if (entry == first + VECTOR_COUNT(&graft->nodes, struct grafted) || entry->type != newer->type)
             return false;
         CUgraphNode replaced = entry->copy;
+        entry->transfer = newer->transfer;
         entry++->copy = newer->copy;
         newer->copy = replaced;
     }
     return true;
 }
 
-bool graft_plan(struct graft *graft, struct graph_plan *plan, const struct vector *disabled)
+bool graft_plan(struct graft *graft, struct graph_plan *plan, struct vector *marks)
 {
     plan->conditional = graft->conditional;
     VECTOR_EACH (struct grafted, entry, &graft->nodes) {
         entry->kernel = 0;
-        if (entry->type != CU_GRAPH_NODE_TYPE_KERNEL || vector_holds(disabled, entry->copy))
+        if (entry->transfers && !entry->disabled)
+            transfer_add_marks(&entry->transfer, marks);
+        if (entry->type != CU_GRAPH_NODE_TYPE_KERNEL || entry->disabled)
             continue;
         struct graph_kernel *kernel = plan_add_kernel(plan, graft->workspace, entry->copy);
         if (!kernel)

@@ -61,7 +61,7 @@ static const char *copy_source(struct graph *graph, CUgraph source, struct works
         return "their graph was instantiated with no context current";
     bool copied = inspection.needs_graft ? graft_make(&graph->graft, source, workspace)
                                          : cuda.cuGraphClone(&graph->first_copy, source) == CUDA_SUCCESS;
-    graph->source.graph = inspection.needs_graft ? graph->graft.shadow : graph->first_copy;
+    graph->source.graph = graph->first_copy;
     return copied ? NULL : "the driver would not copy their graph";
 }
 
@@ -134,10 +134,9 @@ static void before_destroy_graph(CUgraph *argument)
 
 static void before_destroy_node(CUgraphNode node)
 {
-    CUgraphNode copy;
     pthread_mutex_lock(&lock);
     for (struct graph *graph = graphs; graph; graph = graph->hh.next) {
-        if (graft_find(&graph->graft, node, &copy)) {
+        if (graft_find(&graph->graft, node)) {
             graft_undo(&graph->graft);
             graph->refusal = "a node was taken out of their graph after it had been instantiated";
         }

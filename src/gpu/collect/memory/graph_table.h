@@ -16,7 +16,7 @@ struct graph {
     const char *refusal;
     char refusal_text[128];
 
-    struct graft graft; /* if it has an `exec`, it takes the twin's place, and its shadow is the source */
+    struct graft graft; /* if it has an `exec`, it takes the place of the twin and the source's graph */
     bool orphaned;      /* the program believes that it has destroyed the graft's graph */
     struct twin twin;
 

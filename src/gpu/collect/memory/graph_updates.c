@@ -47,17 +47,10 @@ static bool set_enabled(struct graph *graph, CUgraphNode node, bool enabled)
 
 #define ARGUMENTS(function) ((const function##_params *)arguments)
 
-/* Does to the source what the program did to a node of its executable graph. */
-static bool follow_node_change(struct graph *graph, CUpti_CallbackId id, const void *arguments)
+/* Does to memlens's copy of a node what the program did to the one in its executable graph. */
+static bool change_copy(CUgraphNode node, CUpti_CallbackId id, const void *arguments)
 {
-    CUgraphNode node = ARGUMENTS(cuGraphNodeSetEnabled)->hNode;
-    if (!(graph->graft.exec ? graft_find(&graph->graft, node, &node) : translate(graph, &node)))
-        return false;
-    if (!node)
-        return true;
     switch (id) {
-    case CUPTI_DRIVER_TRACE_CBID_cuGraphNodeSetEnabled:
-        return set_enabled(graph, node, ARGUMENTS(cuGraphNodeSetEnabled)->isEnabled);
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecKernelNodeSetParams_v2:
         return !cuda.cuGraphKernelNodeSetParams(node, ARGUMENTS(cuGraphExecKernelNodeSetParams_v2)->nodeParams);
     case CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams:
@@ -80,6 +73,28 @@ static bool follow_node_change(struct graph *graph, CUpti_CallbackId id, const v
     default:
         return false;
     }
+}
+
+static bool change_grafted(struct grafted *entry, CUpti_CallbackId id, const void *arguments)
+{
+    if (entry && id == CUPTI_DRIVER_TRACE_CBID_cuGraphNodeSetEnabled)
+        entry->disabled = !ARGUMENTS(cuGraphNodeSetEnabled)->isEnabled;
+    else if (entry && entry->copy)
+        return change_copy(entry->copy, id, arguments);
+    else if (entry && entry->transfers)
+        return transfer_follow(&entry->transfer, id, arguments);
+    return entry != NULL;
+}
+
+static bool follow_node_change(struct graph *graph, CUgraphNode node, CUpti_CallbackId id, const void *arguments)
+{
+    if (graph->graft.exec)
+        return change_grafted(graft_find(&graph->graft, node), id, arguments);
+    if (!translate(graph, &node))
+        return false;
+    return id == CUPTI_DRIVER_TRACE_CBID_cuGraphNodeSetEnabled
+               ? set_enabled(graph, node, ARGUMENTS(cuGraphNodeSetEnabled)->isEnabled)
+               : change_copy(node, id, arguments);
 }
 
 static bool follow_update(struct graph *graph, CUgraph replacement)
@@ -120,10 +135,9 @@ void graph_follow(struct graph *graph, CUpti_CallbackId id, const CUpti_Callback
         return;
     }
     if (gpu_call_succeeded(call) && !graph->refusal) {
-        bool followed =
-            regrafts ? prepared && !graph->source.disabled.size && graft_take_update(&graph->graft, child, &update)
-            : child  ? follow_node_change(graph, id, call->functionParams)
-                     : follow_update(graph, replacement);
+        bool followed = regrafts ? prepared && graft_take_update(&graph->graft, child, &update)
+                        : child  ? follow_node_change(graph, child, id, call->functionParams)
+                                 : follow_update(graph, replacement);
         if (!followed) {
             snprintf(graph->refusal_text, sizeof graph->refusal_text, "memlens could not follow a %s on their graph",
                      call->functionName);

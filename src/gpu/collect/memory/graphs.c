@@ -68,9 +68,10 @@ static const char *make_plan(struct graph *graph, struct workspace *workspace)
         return "memory ran out";
     if (!workspace->failure && !graph->refusal && !graph->planned) {
         graph->built = false;
-        graph->plan.kernels.size = 0;
-        transfers_of_graph(&graph->transfers, &graph->source);
-        graph->planned = graph->graft.exec ? graft_plan(&graph->graft, &graph->plan, &graph->source.disabled)
+        graph->plan.kernels.size = graph->transfers.size = 0;
+        if (!graph->graft.exec)
+            transfers_of_graph(&graph->transfers, &graph->source);
+        graph->planned = graph->graft.exec ? graft_plan(&graph->graft, &graph->plan, &graph->transfers)
                                            : twin_plan(&graph->twin, &graph->plan, &graph->source, workspace);
         graph->refusal = graph->planned ? NULL : "the driver would not describe their graph";
         plan_measure(&graph->plan);

@@ -1,6 +1,5 @@
 #include "gpu/collect/memory/transfers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpu/collect/memory/objects.h"
@@ -204,40 +203,56 @@ void transfers_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     vector_free(&marks);
 }
 
-static void add_graph(struct vector *marks, CUgraph graph, const struct vector *disabled);
-
-static bool add_node(struct vector *marks, CUgraphNode node, const struct vector *disabled)
+bool transfer_read(struct transfer *transfer, CUgraphNode node)
 {
-    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    CUgraph child = NULL;
-    CUDA_MEMCPY3D copy = {0};
-    CUDA_MEMSET_NODE_PARAMS set = {0};
-    if (vector_holds(disabled, node))
-        return true;
-    if (!CUDA_OK(cuGraphNodeGetType, node, &type))
+    return CUDA_OK(cuGraphNodeGetType, node, &transfer->type) &&
+           (transfer->type == CU_GRAPH_NODE_TYPE_MEMCPY
+                ? CUDA_OK(cuGraphMemcpyNodeGetParams, node, &transfer->copy)
+                : transfer->type == CU_GRAPH_NODE_TYPE_MEMSET &&
+                      CUDA_OK(cuGraphMemsetNodeGetParams, node, &transfer->set));
+}
+
+bool transfer_follow(struct transfer *transfer, CUpti_CallbackId id, const void *arguments)
+{
+    const CUgraphNodeParams *general = id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams
+                                           ? ((const cuGraphExecNodeSetParams_params *)arguments)->nodeParams
+                                           : NULL;
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecMemcpyNodeSetParams)
+        transfer->copy = *((const cuGraphExecMemcpyNodeSetParams_params *)arguments)->copyParams;
+    else if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecMemsetNodeSetParams)
+        transfer->set = *((const cuGraphExecMemsetNodeSetParams_params *)arguments)->memsetParams;
+    else if (general && general->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        transfer->copy = general->memcpy.copyParams;
+    else if (general)
+        memcpy(&transfer->set, &general->memset, sizeof transfer->set); /* which only adds a context at the end */
+    else
         return false;
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY && CUDA_OK(cuGraphMemcpyNodeGetParams, node, &copy))
-        add_3d(marks, &copy);
-    else if (type == CU_GRAPH_NODE_TYPE_MEMSET && CUDA_OK(cuGraphMemsetNodeGetParams, node, &set))
-        add_rows(marks, OBJECT_WRITE, set.dst, set.width * set.elementSize, set.pitch, set.height);
-    else if (type == CU_GRAPH_NODE_TYPE_GRAPH && CUDA_OK(cuGraphChildGraphNodeGetGraph, node, &child))
-        add_graph(marks, child, disabled);
     return true;
 }
 
-static void add_graph(struct vector *marks, CUgraph graph, const struct vector *disabled)
+void transfer_add_marks(const struct transfer *transfer, struct vector *marks)
 {
-    size_t count = 0;
-    bool ok = CUDA_OK(cuGraphGetNodes, graph, NULL, &count) && count;
-    CUgraphNode *nodes = ok ? gpu_allocate(count, sizeof *nodes) : NULL;
-    ok = nodes && CUDA_OK(cuGraphGetNodes, graph, nodes, &count);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = add_node(marks, nodes[i], disabled);
-    free(nodes);
+    const CUDA_MEMSET_NODE_PARAMS *set = &transfer->set;
+    if (transfer->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        add_3d(marks, &transfer->copy);
+    else
+        add_rows(marks, OBJECT_WRITE, set->dst, set->width * set->elementSize, set->pitch, set->height);
+}
+
+struct transfer_walk {
+    struct walk walk; /* first, for visit_node */
+    struct vector *marks;
+};
+
+static bool visit_node(struct walk *walk, struct visit *visit)
+{
+    struct transfer transfer;
+    if (transfer_read(&transfer, visit->node))
+        transfer_add_marks(&transfer, ((struct transfer_walk *)walk)->marks);
+    return true;
 }
 
 void transfers_of_graph(struct vector *marks, const struct graph_source *source)
 {
-    marks->size = 0;
-    add_graph(marks, source->graph, &source->disabled);
+    walk_graph(&(struct transfer_walk){{visit_node, &source->disabled}, marks}.walk, source->graph, 1);
 }
