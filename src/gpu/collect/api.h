@@ -77,6 +77,7 @@
     X(cuMemAlloc)                                  \
     X(cuMemCreate)                                 \
     X(cuMemGetAddressRange)                        \
+    X(cuMemGetInfo)                                \
     X(cuMemHostAlloc)                              \
     X(cuMemMap)                                    \
     X(cuMemRelease)                                \

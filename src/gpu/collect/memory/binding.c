@@ -14,7 +14,7 @@ static uint32_t list_sets(const struct launch *launch, uint32_t *sets)
 }
 
 bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
-               struct fold_parameters *parameters)
+               const struct arguments *arguments, struct fold_parameters *parameters)
 {
     *parameters = (struct fold_parameters){
         .probe = {.pool = workspace->pool,
@@ -38,7 +38,8 @@ bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code
         parameters->set_count = list_sets(launch, parameters->sets);
     if (launch->selected && workspace->tracing)
         tracing_bind(workspace->tracing, lane, &parameters->probe);
-    return !code->rewritten.has_copies || copy_room_bind(&lane->copies, workspace, &parameters->probe);
+    return !code->rewritten.has_copies ||
+           copy_room_bind(&lane->copies, workspace, &arguments->packed, &parameters->probe);
 }
 
 bool lane_helper(const struct workspace *workspace, enum helper helper, const struct code *code,

@@ -1,12 +1,13 @@
 /* The parameters of a probed launch on a lane, and the helpers that run around it. */
 #pragma once
 
+#include "gpu/collect/memory/arguments.h"
 #include "gpu/collect/memory/lanes.h"
 
 /* Fills in the parameters of a launch on a taken lane, for `launch`'s kernel and NVTX path. False if the GPU has no
  * room. */
 bool lane_bind(struct workspace *workspace, struct lane *lane, const struct code *code, const struct launch *launch,
-               struct fold_parameters *parameters);
+               const struct arguments *arguments, struct fold_parameters *parameters);
 
 /* The helper that goes before a kernel, if that code needs any. */
 static inline enum helper lane_helper_before(const struct code *code)

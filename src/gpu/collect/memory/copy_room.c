@@ -1,14 +1,16 @@
 #include "gpu/collect/memory/copy_room.h"
 
-/* The log holds every distinct copy of a launch that moves all the program's memory 4 KiB at a time, as cuBLAS writes
- * its results. Past a million, that would take too large a share of the GPU, and it is 16 KiB at a time. */
+#include "gpu/sass/tensor_map.h"
+
 enum {
+    /* Enough for every distinct copy of a launch that moves all the program's memory 16 KiB at a time. */
     MIN_LOGGED = 1 << 17,
-    MAX_FINELY_LOGGED = 1 << 20,
-    MAX_LOGGED = 1 << 24,
-    FINELY_PER_GRANULE = 1 << (GRANULE_SHIFT - 12),
-    COARSELY_PER_GRANULE = 1 << (GRANULE_SHIFT - 14),
+    LOGGED_PER_GRANULE = 1 << (GRANULE_SHIFT - 14),
+
+    MAX_LOGGED = 1 << 25,
     TABLE_SLACK = 2,
+    FREE_MEMORY_SHARE = 8, /* the log grows beyond the above by at most one part in this many of what is free */
+    MAP_STEP = 16,         /* arguments start this far from an aligned place */
 };
 
 static uint64_t within(uint64_t value, uint64_t least, uint64_t most)
@@ -16,11 +18,32 @@ static uint64_t within(uint64_t value, uint64_t least, uint64_t most)
     return value < least ? least : value > most ? most : value;
 }
 
-static uint32_t wanted_log_size(void)
+static uint32_t usual_log_size(void)
 {
-    uint64_t granules = workspace_granules();
-    return within(granules * COARSELY_PER_GRANULE, within(granules * FINELY_PER_GRANULE, MIN_LOGGED, MAX_FINELY_LOGGED),
-                  MAX_LOGGED);
+    return within((uint64_t)workspace_granules() * LOGGED_PER_GRANULE, MIN_LOGGED, MAX_LOGGED);
+}
+
+/* 0 unless the words could be a map of a tensor in the program's memory. */
+static uint64_t boxes_of(const uint32_t *map)
+{
+    if (!workspace_knows_memory(tensor_base(map)) || !tensor_is_understood(map))
+        return 0;
+    double boxes = 1, bytes = tensor_element_bytes(map);
+    for (unsigned d = 0; d < tensor_rank(map); d++) {
+        boxes *= tensor_steps_in(tensor_size(map, d), tensor_box(map, d));
+        bytes *= (double)tensor_size(map, d);
+    }
+    return bytes <= (double)((uint64_t)workspace_granules() << GRANULE_SHIFT) ? (uint64_t)boxes : 0;
+}
+
+/* cuBLAS may write a result 1 KiB at a time. Nothing says which arguments are tensor maps, but a wrong guess only
+ * changes how much room there is. */
+static uint64_t boxes_in(const struct vector *arguments)
+{
+    uint64_t boxes = 0;
+    for (size_t at = 0; at + sizeof(CUtensorMap) <= arguments->size; at += MAP_STEP)
+        boxes += boxes_of((const uint32_t *)(arguments->bytes + at));
+    return boxes;
 }
 
 static size_t table_bytes(size_t log_size)
@@ -35,7 +58,7 @@ static size_t log_bytes(size_t log_size)
 
 size_t copy_room_bytes(void)
 {
-    return sizeof(struct probe_journal) + table_bytes(wanted_log_size()) + log_bytes(wanted_log_size());
+    return sizeof(struct probe_journal) + table_bytes(usual_log_size()) + log_bytes(usual_log_size());
 }
 
 /* The table is empty between launches, so the next may take it for a larger one. */
@@ -49,11 +72,23 @@ static bool grow(struct copy_room *room, const struct workspace *workspace, uint
            CUDA_OK(cuStreamSynchronize, workspace->stream);
 }
 
-bool copy_room_bind(struct copy_room *room, struct workspace *workspace, struct probe_parameters *probe)
+static void provide(struct copy_room *room, const struct workspace *workspace, uint32_t wanted)
 {
-    uint32_t size = wanted_log_size();
+    size_t free_bytes = 0, all_bytes;
+    cuda.cuMemGetInfo(&free_bytes, &all_bytes);
+    size_t entry_bytes = sizeof(struct probe_copy) + TABLE_SLACK * sizeof(struct probe_copy_count);
+    uint32_t size = within(wanted, 0, usual_log_size() + free_bytes / FREE_MEMORY_SHARE / entry_bytes);
     if (size > room->log_size && grow(room, workspace, size))
         room->log_size = size;
+    room->most_wanted = room->log_size ? wanted : 0;
+}
+
+bool copy_room_bind(struct copy_room *room, struct workspace *workspace, const struct vector *arguments,
+                    struct probe_parameters *probe)
+{
+    uint32_t wanted = within(boxes_in(arguments), usual_log_size(), MAX_LOGGED);
+    if (wanted > room->most_wanted)
+        provide(room, workspace, wanted);
     if (!room->journal)
         room->journal = workspace_allocate(workspace, sizeof(struct probe_journal));
     probe->journal = room->journal;

@@ -58,16 +58,17 @@ bool plan_bind(struct graph_plan *plan, struct workspace *workspace, struct grap
                struct fold_parameters *parameters, CUDA_KERNEL_NODE_PARAMS *call, struct arguments *arguments)
 {
     const struct code *code = kernel->code;
-    if (!lane_bind(workspace, plan->lanes[kernel->lane], code, &kernel->launch, parameters))
+    if (!code->slot_map) {
+        call->kernelParams = code_arguments(code, call->kernelParams, call->extra, &parameters->probe, arguments);
+        call->func = code->function;
+        call->extra = NULL;
+        call->kern = NULL;
+    }
+    if ((!code->slot_map && !call->kernelParams) ||
+        !lane_bind(workspace, plan->lanes[kernel->lane], code, &kernel->launch, arguments, parameters))
         return false;
     parameters->tag = plan_tag(plan, kernel);
     kernel->set_count = parameters->set_count;
     kernel->bound_selected = kernel->launch.selected;
-    if (code->slot_map)
-        return true;
-    call->kernelParams = code_arguments(code, call->kernelParams, call->extra, &parameters->probe, arguments);
-    call->func = code->function;
-    call->extra = NULL;
-    call->kern = NULL;
-    return call->kernelParams != NULL;
+    return true;
 }

@@ -1,7 +1,6 @@
 /* The kernels of an executable graph, with the code and the lane that each is probed with. */
 #pragma once
 
-#include "gpu/collect/memory/arguments.h"
 #include "gpu/collect/memory/binding.h"
 #include "gpu/collect/memory/graph_walk.h"
 

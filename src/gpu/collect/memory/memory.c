@@ -93,7 +93,7 @@ static const char *substitute(struct launch *launch)
                                    .copies = current.code->rewritten.has_copies};
     if ((refusal = lanes_take(current.workspace, &request, &current.lane, 1)))
         return refusal;
-    if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.parameters) ||
+    if (!lane_bind(current.workspace, current.lane, current.code, launch, &current.arguments, &current.parameters) ||
         !queue_helper(launch, lane_helper_before(current.code))) {
         lanes_give_back(current.workspace, &current.lane, 1);
         return "the GPU had no memory left for memlens";

@@ -43,6 +43,12 @@ void workspace_note_memory(uint64_t address, uint64_t bytes)
     }
 }
 
+bool workspace_knows_memory(uint64_t address)
+{
+    uint64_t granule = address >> GRANULE_SHIFT;
+    return granule < GRANULES && granule_bits[granule / 64] >> granule % 64 & 1;
+}
+
 uint32_t workspace_granules(void)
 {
     return granule_count;

@@ -75,5 +75,6 @@ void workspace_make_room(struct workspace *workspace);
 /* Tells of addresses that kernels may now use. Any thread may, at any time. */
 void workspace_note_memory(uint64_t address, uint64_t bytes);
 
-/* How many granules hold such addresses. */
+/* Whether the address lies in a granule with such addresses, and how many granules do. */
+bool workspace_knows_memory(uint64_t address);
 uint32_t workspace_granules(void);
