@@ -21,7 +21,7 @@ struct core_family {
 /* The first row that fits is taken. Widths are what a core sustains on ordinary code, below its peak. */
 static const struct core_family FAMILIES[] = {
     {PROCESSOR_AMD, 0x1a, 0, 6, 448, 32, 15, 96, 4096, {4, 14, 47}},
-    {PROCESSOR_AMD, 0x19, 0, 4, 256, 24, 14, 64, 2048, {4, 12, 46}},
+    {PROCESSOR_AMD, 0x19, 0, 3, 256, 24, 14, 64, 2048, {4, 12, 46}},
     {PROCESSOR_AMD, 0, 0, 4, 224, 22, 16, 64, 2048, {4, 12, 39}},
     {PROCESSOR_INTEL, 0, 48, 4, 448, 16, 15, 96, 2048, {5, 15, 80}},
     {PROCESSOR_OTHER, 0, 0, 3, 224, 12, 15, 64, 1536, {4, 14, 55}},
