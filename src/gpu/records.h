@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define GPU_STREAM "gpu"
+#define GPU_RERUN_STREAM "gpu-rerun" /* of the second run of --time */
 
 enum gpu_record_type {
     GPU_RECORD_VERSIONS = 1,

@@ -32,6 +32,16 @@ class MadeUp(harness.Case):
                          [(0x7F00_0000_1000, True), (None, False)])
         self.assertEqual([("through pointers" in gap["reason"], gap["count"]) for gap in report["gaps"]], [(True, 1)])
 
+    def test_the_second_run_of_time_is_no_second_process(self):
+        folder = made_up.manifest(self.dir / "records", "gpu-memory", native_time_ns="1000")
+        made_up.stream(folder, made_up.kernel(1, "k"), code(1), launch(1))
+        work = record(made_up.WORK, "3Q16I", 100, 170, 0, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0, *[1] * 6)
+        made_up.write(folder, "gpu-rerun", [made_up.kernel(1, "k"), work, record(made_up.END)], pid=2)
+        self.memlens("import", "-o", "a.mlens", folder)
+        report = self.report("a.mlens", "--by", "launch")
+        self.assertEqual([(row["track"], row.get("pid")) for row in report["launches"]], [("GPU 0 stream 0", None)])
+        self.assertEqual(report["totals"]["native_time_ns"], 70)
+
     def test_the_benchmarks_records_verbs_and_requests_are_still_accepted(self):
         command = [sys.executable, harness.ROOT / "bench" / "scale.py", "interpreters", "verbs", "requests", "--sizes", "200"]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -7,13 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "nvtx/records.h"
+
 enum { PROBLEM_BYTES = 512, MAX_PROBLEMS = 200 };
 
 struct records gpu_records;
 
 bool output_open(void)
 {
-    return records_open(&gpu_records, GPU_STREAM);
+    return records_open(&gpu_records, getenv(NVTX_RERUN_VARIABLE) ? GPU_RERUN_STREAM : GPU_STREAM);
 }
 
 void gpu_record(uint32_t type, const void *head, size_t head_bytes, const void *tail, size_t tail_bytes)

@@ -218,6 +218,7 @@ bool gpu_streams_read(const struct recording *recording, struct run *run, const 
         .origin_ns = recording_number(recording, "start_monotonic_ns"),
         .kernels_by_symbol = kernels,
     };
+    g_ptr_array_extend_and_steal(files, records_list(recording->folder, GPU_RERUN_STREAM));
     for (guint i = 0; i < files->len; i++) {
         struct records_reader *reader = records_reader_open(files->pdata[i], run, err);
         if (!reader)
