@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/table.h"
 #include "base/draft.h"
 #include "base/text.h"
 #include "cli/verb.h"
@@ -83,6 +84,26 @@ static json_t *figure_of_metrics(json_t *options)
     return json_pack("{so}", "subplots", subplots);
 }
 
+/* For a run that has nothing else, such as an imported summary: a bar for each metric named, or for the main ones. */
+static json_t *figure_of_totals(struct dataset *dataset, json_t *options, struct error *err)
+{
+    enum { MAIN_TOTALS = 3 };
+    json_auto_t *subplots = json_array();
+    struct table *table = table_open(dataset->run, "run");
+    g_autofree int *columns = overview_columns(table);
+    size_t named = options_given(options, "metric");
+    for (size_t i = 0; named ? i < named : i < MAIN_TOTALS && columns[i] >= 0; i++) {
+        g_autofree char *metric = g_utf8_make_valid(
+            named ? options_at(options, "metric", i) : table_column(table, (size_t)columns[i])->name, -1);
+        json_array_append_new(subplots, json_pack("{ss ss ss}", "type", "ranking", "by", "run", "metric", metric));
+    }
+    table_close(table);
+    if (json_array_size(subplots))
+        return json_pack("{sO}", "subplots", subplots);
+    error_format(err, "%s has no numbers to plot", dataset->name);
+    return NULL;
+}
+
 static json_t *find_favourite(struct session *session, const char *title, struct error *err)
 {
     json_auto_t *favourites = json_array();
@@ -112,14 +133,15 @@ static json_t *choose_figure(struct session *session, json_t *options, struct er
     }
     if (options_given(options, "favourite"))
         return find_favourite(session, options_text(options, "favourite", ""), err);
+    struct dataset *first = g_ptr_array_index(session->datasets, 0);
+    g_auto(GStrv) kinds = first->series->len ? NULL : table_kinds(first->run);
+    if (kinds && !kinds[0] && !options_given(options, "type"))
+        return figure_of_totals(first, options, err);
     if (options_given(options, "metric") || options_given(options, "type"))
         return figure_of_metrics(options);
-    struct dataset *first = g_ptr_array_index(session->datasets, 0);
     json_auto_t *overview = overview_figure(first);
-    if (json_array_size(json_object_get(overview, "subplots")))
-        return json_incref(overview);
-    error_format(err, "%s has only totals, and nothing to plot; see `memlens report`", first->name);
-    return NULL;
+    return json_array_size(json_object_get(overview, "subplots")) ? json_incref(overview)
+                                                                  : figure_of_totals(first, options, err);
 }
 
 /* A figure of one run is repeated for each run given, subplot by subplot, so that like stands above like. */

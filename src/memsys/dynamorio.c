@@ -14,6 +14,9 @@ static bool translate(struct memsys_job *job, struct error *err)
     struct memcount_settings *settings = job->state = g_new(struct memcount_settings, 1);
     if (!memcount_settings_read(settings, options_text(job->flags, "config", NULL), err))
         return false;
+    if (settings->has_threshold && options_given(job->flags, "time"))
+        return error_set(err,
+                         "--time takes the time of the whole program, so it gives no rates with instruction_threshold");
     memsys_add_option(job, "line-size", "%" PRIu64, settings->line_bytes);
     memsys_pass_flag(job, "time", "time");
     if (settings->traces || settings->has_windows)

@@ -121,6 +121,12 @@ class Files(ImportCase):
         self.assertEqual(self.read(MEMCOUNT, "metadata.json")["facts"]["cpu_cache.L2"], "2048K")
         self.assertNotIn(b"s3cret", (self.dir / "run.mlens").read_bytes())
 
+    def test_a_run_of_only_totals_plots_as_bars(self):
+        self.load(json.dumps(PATTERN))
+        for options in [], ["-m", "writes"]:
+            self.memlens("plot", "run.mlens", "-o", "bars.csv", *options)
+            self.assertRegex((self.dir / "bars.csv").read_text(), r"writes by run,total,+2\n")
+
     def test_a_summary_pasted_from_a_web_page(self):
         self.assertEqual(self.read(SUMMARY.replace(" ", "\u00a0"))["totals"], self.read(SUMMARY)["totals"])
 

@@ -95,6 +95,8 @@ class Ncu(ImportCase):
         for content in raw, summary:
             run = self.read(content)
             self.assertEqual((run["totals"]["counters"], run["complete"]), ({"dram__sectors_read.sum": 6001}, True))
+        [pattern] = json.loads(self.memlens("export", "run.mlens", "--format", "memsys").stdout)
+        self.assertEqual((pattern["benchmark_name"], pattern["total_reads"]), ("k", 6001))
         self.assertEqual(run["tables"]["launch_group"][0]["counters"]["dram__sectors_read.sum maximum"], 3000)
 
     def test_a_number_that_reads_two_ways_is_refused(self):

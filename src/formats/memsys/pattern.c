@@ -306,10 +306,11 @@ static bool visit_owned(memsys_pattern_visitor *visit, void *context, json_t *pa
     return ok;
 }
 
+/* ncu's summary has no launches of its own, so there each kernel stands for its launches together. */
 static bool visit_launches(struct run *run, const char *level, memsys_pattern_visitor *visit, void *context,
                            struct error *err)
 {
-    sqlite3_stmt *query = items_of_kind(run, "launch");
+    sqlite3_stmt *query = items_of_kind(run, run_step(run, items_of_kind(run, "launch")) ? "launch" : "kernel");
     bool has_launch = false;
     for (; run_step(run, query); has_launch = true) {
         g_autofree char *name = memsys_kernel_name((const char *)sqlite3_column_text(query, 1));
