@@ -5,19 +5,17 @@ Usage: bench/imports.py [CASE...]. MEMLENS_PREFIX names the build tree; by defau
 """
 
 import gzip
-import os
 import random
 import shutil
 import sqlite3
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-MEMLENS = Path(os.environ.get("MEMLENS_PREFIX", Path(__file__).resolve().parents[1] / "build")) / "bin" / "memlens"
+from timing import MEMLENS, MIB, measure, scratch
+
 TEXT_BYTES = 100_000_000
 LOG_BYTES = 500_000_000
 REPEATS = 3
@@ -26,18 +24,10 @@ RANKS, LAUNCHES, KERNELS = 1000, 1000, 50
 rng = random.Random(1)
 
 
-def measure(*command: str | Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak MB of the fastest of a few runs."""
-    results = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        # GNU time, because a child's peak memory would otherwise start from this script's.
-        done = subprocess.run(
-            ["time", "-f", "%U %S %M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-        )
-        user, system, peak_kb = map(float, done.stderr.splitlines()[-1].split())
-        results.append((time.perf_counter() - start, user + system, peak_kb / 1000))
-    return min(results)
+def fastest(folder: Path, *command: str | Path) -> tuple[float, str]:
+    """The wall seconds of the fastest of a few runs, and all its figures as text."""
+    usage = min((measure(command, folder) for _ in range(REPEATS)), key=lambda run: run.wall_s)
+    return usage.wall_s, f"({usage.wall_s:.2f} s, CPU {usage.cpu_s:.2f} s, {usage.peak_bytes / MIB:.0f} MiB)"
 
 
 def gpgpu_sim_samples() -> Iterator[str]:
@@ -186,8 +176,8 @@ def write(path: Path, pieces: Iterator[str], size: int, pack: Callable[[bytes], 
 
 def time_text(folder: Path, name: str) -> None:
     size = write(folder / name, TEXTS[name](), TEXT_BYTES)
-    wall, cpu, peak = measure(MEMLENS, "import", "-f", "-o", folder / "run.mlens", folder / name)
-    print(f"{name:12} {size / 1e6 / wall:4.0f} MB/s  ({wall:.2f} s, CPU {cpu:.2f} s, {peak:.0f} MB)")
+    wall, figures = fastest(folder, MEMLENS, "import", "-f", "-o", folder / "run.mlens", folder / name)
+    print(f"{name:12} {size / 1e6 / wall:4.0f} MB/s  {figures}")
 
 
 def time_log(folder: Path) -> None:
@@ -196,8 +186,8 @@ def time_log(folder: Path) -> None:
         ("gzip -dc", ["gzip", "-dc"]),
         ("gpgpu-sim", [MEMLENS, "import", "-f", "-o", folder / "run.mlens"]),
     ):
-        wall, cpu, peak = measure(*command, folder / "log.gz")
-        print(f"{title:12} {LOG_BYTES / 1e6 / wall:4.0f} MB/s  ({wall:.2f} s, CPU {cpu:.2f} s, {peak:.0f} MB)")
+        wall, figures = fastest(folder, *command, folder / "log.gz")
+        print(f"{title:12} {LOG_BYTES / 1e6 / wall:4.0f} MB/s  {figures}")
 
 
 def time_merge(folder: Path) -> None:
@@ -215,17 +205,17 @@ def time_merge(folder: Path) -> None:
         with closing(sqlite3.connect(shutil.copy(folder / "one", path))) as db, db:
             db.executescript("PRAGMA synchronous = OFF; UPDATE tracks SET axis = 'ns'; UPDATE series SET axis = 'ns'")
             db.executemany("INSERT INTO facts VALUES (?, ?)", [("rank", rank), ("start_unix_ns", 10**18 + rank)])
-    wall, cpu, peak = measure(MEMLENS, "merge", "-f", "-o", folder / "job.mlens", *paths)
-    print(f"{'merge':12} {RANKS} ranks of {LAUNCHES} launches  ({wall:.2f} s, CPU {cpu:.2f} s, {peak:.0f} MB)")
+    _, figures = fastest(folder, MEMLENS, "merge", "-f", "-o", folder / "job.mlens", *paths)
+    print(f"{'merge':12} {RANKS} ranks of {LAUNCHES} launches  {figures}")
 
 
 def main() -> None:
     for case in sys.argv[1:] or ["gpgpu-sim", *TEXTS, "merge"]:
-        with tempfile.TemporaryDirectory(prefix="memlens-bench-") as name:
+        with scratch() as folder:
             if case in TEXTS:
-                time_text(Path(name), case)
+                time_text(folder, case)
             else:
-                {"gpgpu-sim": time_log, "merge": time_merge}[case](Path(name))
+                {"gpgpu-sim": time_log, "merge": time_merge}[case](folder)
 
 
 if __name__ == "__main__":
