@@ -1,5 +1,6 @@
 """cpu-counters on software events, which need no PMU. Page faults are known by construction."""
 
+import os
 import shutil
 import subprocess
 import unittest
@@ -8,6 +9,7 @@ from harness import MEMLENS, PREFIX, Case, main
 
 TOUCH = PREFIX / "tests" / "touch_pages"
 FAULTS = "page-faults:u"
+NOBODY = 65534
 START_UP = 400  # faults of the loader and the C library, at most
 RECORD = ["record", "-q", "-f", "-p", "cpu-counters", "-o", "run.mlens"]
 DOCTOR = subprocess.run([MEMLENS, "doctor", "cpu-counters"], capture_output=True, text=True)
@@ -24,6 +26,14 @@ class Counters(Case):
     def assert_faults(self, row, expected, slack=START_UP):
         self.assertGreaterEqual(row["counters"][FAULTS], expected)
         self.assertLess(row["counters"][FAULTS], expected + slack)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
+    def test_a_program_that_the_kernel_would_not_count_is_refused(self):
+        program = shutil.copy(TOUCH, self.dir / "other")
+        os.chown(program, NOBODY, NOBODY)
+        for mode in (0o4755, 0o2755):
+            program.chmod(mode)
+            self.assertIn("counts nothing", self.memlens(*RECORD, "-e", FAULTS, program, "1", status=125).stderr)
 
     def test_counts_threads_and_children(self):
         report = self.record("-e", FAULTS, "--", "sh", "-c", f"{TOUCH} 5000; {TOUCH} 7000 & wait")

@@ -1,5 +1,7 @@
 /* cpu-counters: the program runs untouched while the kernel counts its events. */
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cpu/counters/log.h"
 #include "cpu/counters/sampler.h"
@@ -106,6 +108,18 @@ static bool check(struct error *err)
     return add_event(&session, "cycles:u", err) && open_events(&session, 0, err);
 }
 
+/* The kernel takes the events from a process that exec makes undumpable, and they would read as zero. */
+static bool check_program(const char *path, struct error *err)
+{
+    struct stat file;
+    bool gains_rights = stat(path, &file) == 0 && ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
+                                                   (file.st_mode & S_ISGID && file.st_gid != getgid()));
+    return (!gains_rights && access(path, R_OK) == 0) ||
+           error_set(err,
+                     "%s: the kernel counts nothing in a program that changes its user or group, or cannot be read",
+                     path);
+}
+
 static bool prepare(struct recording *recording, struct error *err)
 {
     if (recording->state)
@@ -114,7 +128,8 @@ static bool prepare(struct recording *recording, struct error *err)
     session->host = counter_host_detect();
     session->events = g_ptr_array_new_with_free_func((GDestroyNotify)counter_event_free);
     session->runs_left = 1;
-    return options_number(recording->options, "repeat", 1, MAX_REPEATS, &session->runs_left, err) &&
+    return check_program(recording->program, err) &&
+           options_number(recording->options, "repeat", 1, MAX_REPEATS, &session->runs_left, err) &&
            options_number(recording->options, "interval", 1, MAX_INTERVAL_MS, &session->interval_ms, err) &&
            choose_events(session, recording->options, err);
 }
