@@ -1,4 +1,4 @@
-"""Input past each limit of docs/limits.md, under caps on memory and processor time."""
+"""Input past limits of docs/limits.md, under caps on memory and processor time."""
 
 import contextlib
 import gzip
