@@ -1,6 +1,7 @@
 /*
  * Tables in CSV as tools write them and spreadsheets save them again: any separator, either decimal sign, any letter
- * case in the header, empty rows, and other text above the header.
+ * case in the header, empty rows, and other text above the header. Lines are split here, in place: libcsv's copying
+ * parser alone would take a quarter of the time that an import at 100 MB/s has.
  */
 #pragma once
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum {
     GROUP_DIGITS = 3,
     INDIAN_GROUP_DIGITS = 2, /* 12,34,567 */
@@ -187,23 +189,13 @@ bool number_parse_whole(const char *text, char decimal, uint64_t *value)
     return number_parse_u64(digits, 10, value);
 }
 
-static char *format_integer(char *text, int64_t value)
-{
-    if (value < 0)
-        *text++ = '-';
-    char digits[NUMBER_TEXT_BYTES];
-    size_t count = 0;
-    for (uint64_t rest = (uint64_t)ABS(value); count == 0 || rest > 0; rest /= 10)
-        digits[count++] = (char)('0' + rest % 10);
-    while (count > 0)
-        *text++ = digits[--count];
-    return text;
-}
-
 char *number_format(char *text, double value)
 {
-    if (fabs(value) < 0x1p62 && value == (double)(int64_t)value)
-        return format_integer(text, (int64_t)value);
+    if (fabs(value) < 0x1p62 && value == (double)(int64_t)value) {
+        if (value < 0)
+            *text++ = '-';
+        return text_put_number(text, (uint64_t)fabs(value), 10);
+    }
     static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
     for (int digits = EXACT_DIGITS; digits <= ROUND_TRIP_DIGITS; digits++) {
         g_ascii_formatd(text, NUMBER_TEXT_BYTES, formats[digits - EXACT_DIGITS], value);

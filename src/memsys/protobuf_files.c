@@ -4,14 +4,15 @@
  */
 #include "memsys/protobuf_files.h"
 
+#include <string.h>
+
 #include "cpu/interpret/trace.h"
+#include "formats/memsys/memsys.h"
 #include "memory_trace.pb-c.h"
 #include "sim/model/cache.h"
 #include "timeseries.pb-c.h"
 
-#define US_FROM_1601_TO_1970 UINT64_C(11644473600000000)
-
-enum { NS_PER_US = 1000, EVENTS_PER_MESSAGE = 1024, HIT_CACHE_SETS = 64, HIT_CACHE_WAYS = 8 };
+enum { NS_PER_US = 1000, EVENTS_PER_MESSAGE = 1024, HIT_CACHE_SETS = 64, HIT_CACHE_WAYS = 8, RECENT_LINES = 256 };
 
 struct writer {
     struct memsys_job *job;
@@ -36,8 +37,9 @@ struct thread {
     uint64_t drained_ns, previous_ns;
     double ns_per_word;
     struct cpu_traffic traffic;
-    GHashTable *lines;   /* of the open window */
-    struct cache *cache; /* decides hit_miss */
+    GHashTable *lines;             /* of the open window */
+    uint64_t recent[RECENT_LINES]; /* some of those, each plus one, to spare most accesses the hash table */
+    struct cache *cache;           /* decides hit_miss */
 };
 
 static void write_message(FILE *out, const ProtobufCMessage *message)
@@ -98,6 +100,7 @@ static void close_window(struct thread *thread)
     thread->accesses = 0;
     thread->traffic = (struct cpu_traffic){0};
     g_hash_table_remove_all(thread->lines);
+    memset(thread->recent, 0, sizeof thread->recent);
 }
 
 static void add_event(struct thread *thread, uint64_t address, uint64_t line, unsigned kind)
@@ -116,38 +119,47 @@ static void add_event(struct thread *thread, uint64_t address, uint64_t line, un
         flush_events(writer);
 }
 
-/* `kind` is a read, a write or neither. */
+/* `kind` is a read or a write. */
 static void add_access(struct thread *thread, uint64_t address, unsigned size, unsigned kind)
 {
     struct writer *writer = thread->writer;
     int shift = __builtin_ctzll(writer->settings->line_bytes);
-    if (kind && writer->events_file)
+    if (writer->events_file)
         add_event(thread, address, address >> shift, kind);
-    if (!kind || !writer->windows_file)
+    if (!writer->windows_file)
         return;
-    for (uint64_t line = address >> shift; line <= (address + MAX(size, 1) - 1) >> shift; line++)
-        g_hash_table_add(thread->lines, GSIZE_TO_POINTER(line));
+    for (uint64_t line = address >> shift; line <= (address + MAX(size, 1) - 1) >> shift; line++) {
+        if (thread->recent[line % RECENT_LINES] != line + 1)
+            g_hash_table_add(thread->lines, GSIZE_TO_POINTER(line));
+        thread->recent[line % RECENT_LINES] = line + 1;
+    }
     cpu_traffic_add(&thread->traffic, kind, size, 1);
     if (++thread->accesses == writer->settings->window_accesses)
         close_window(thread);
 }
 
+static inline void add_accesses(struct thread *thread, uint64_t read_address, uint64_t write_address, unsigned size,
+                                unsigned kinds)
+{
+    if (kinds & STREAM_READ)
+        add_access(thread, read_address, size, STREAM_READ);
+    if (kinds & STREAM_WRITE)
+        add_access(thread, write_address, size, STREAM_WRITE);
+}
+
 static inline void take_block(void *thread, const struct stream_block *block, const uint64_t *addresses)
 {
     ((struct thread *)thread)->at = addresses;
-    for (unsigned i = 0; i < block->access_count; i++) {
-        add_access(thread, addresses[i], block->accesses[i].size, block->accesses[i].kind & STREAM_READ);
-        add_access(thread, addresses[i], block->accesses[i].size, block->accesses[i].kind & STREAM_WRITE);
-    }
+    for (unsigned i = 0; i < block->access_count; i++)
+        add_accesses(thread, addresses[i], addresses[i], block->accesses[i].size, block->accesses[i].kind);
 }
 
 static inline void take_event(void *thread, uint64_t word, const uint64_t *payload)
 {
     const struct stream_run *run = (const struct stream_run *)payload;
-    for (uint64_t i = 0; stream_event_type(word) == STREAM_EVENT_RUN && !run->continued && i < run->count; i++) {
-        add_access(thread, run->read_address + i * run->step, run->size, run->kind & STREAM_READ);
-        add_access(thread, run->write_address + i * run->step, run->size, run->kind & STREAM_WRITE);
-    }
+    for (uint64_t i = 0; stream_event_type(word) == STREAM_EVENT_RUN && !run->continued && i < run->count; i++)
+        add_accesses(thread, run->read_address + i * run->step, run->write_address + i * run->step, run->size,
+                     run->kind);
 }
 
 static void drain(void *state, const uint64_t *words, size_t count)
@@ -243,7 +255,8 @@ bool memsys_write_protobuf(struct memsys_job *job, const struct memcount_setting
                               .seen_pids = seen_pids};
     writer->metadata.profiler = "dynamorio";
     writer->metadata.command = command;
-    writer->metadata.start_timestamp = US_FROM_1601_TO_1970 + g_ascii_strtoull(start_ns, NULL, 10) / NS_PER_US;
+    writer->metadata.start_timestamp =
+        MEMSYS_SECONDS_FROM_1601_TO_1970 * G_USEC_PER_SEC + g_ascii_strtoull(start_ns, NULL, 10) / NS_PER_US;
     writer->start_ns = g_ascii_strtoull(monotonic_ns, NULL, 10);
     writer->metadata.sample_window_refs = (uint32_t)MIN(settings->window_accesses, UINT32_MAX);
     writer->metadata.cache_line_size = (uint32_t)settings->line_bytes;

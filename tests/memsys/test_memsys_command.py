@@ -52,6 +52,10 @@ class CommandLine(Case):
     def load(self, name):
         return json.loads((self.dir / f"{name}.json").read_text())
 
+    def messages(self, stem, list_field):
+        (path,) = self.dir.glob(f"{stem}_*.pb")
+        return [dict(fields(value)) for frame in frames(path.read_bytes()) for number, value in fields(frame) if number == list_field]
+
     def test_dynamorio(self):
         done = self.run_tool("dynamorio", "profiling", "--executable", PATTERNS, "scan")
         self.assertEqual("Profiling output:\n" + done.stdout, (self.dir / "sim_patterns.drio-rep").read_text())
@@ -111,15 +115,23 @@ class CommandLine(Case):
         windows = list(frames((self.dir / outputs["timeseries_file"]).read_bytes()))
         self.assertEqual(len(windows), -(-(pattern["total_reads"] + pattern["total_writes"]) // 5000))
 
+    def test_each_window_has_the_lines_of_its_events(self):
+        (self.dir / "settings").write_text("enable_trace=true\nsample_window_refs=700\n")
+        self.run_tool("dynamorio", "profiling", "--config", "settings", "--executable", "true")
+        addresses = [event[3] for event in self.messages("memtrace", 1)]
+        for number, window in enumerate(self.messages("timeseries", 2)):
+            mine = addresses[700 * number : 700 * (number + 1)]
+            # Events have no sizes, and an access may reach into the next line.
+            first_lines = {address // 64 for address in mine}
+            self.assertTrue(len(first_lines) <= window[6] <= len(first_lines | {(address + 63) // 64 for address in mine}) + 16)
+
     def test_protobuf_timestamps_follow_the_wall_clock(self):
         (self.dir / "settings").write_text("enable_trace=true\n")
         before = time.time()
         self.run_tool("dynamorio", "profiling", "--config", "settings", "--executable", "sleep", "0.3")
         after = time.time()
         for stem, list_field, time_field in ("memtrace", 1, 1), ("timeseries", 2, 8):
-            (path,) = self.dir.glob(f"{stem}_*.pb")
-            stamps = [dict(fields(value))[time_field] / 1e6 - SECONDS_FROM_1601_TO_1970
-                      for frame in frames(path.read_bytes()) for number, value in fields(frame) if number == list_field]
+            stamps = [message[time_field] / 1e6 - SECONDS_FROM_1601_TO_1970 for message in self.messages(stem, list_field)]
             self.assertEqual(stamps, sorted(stamps))
             self.assertTrue(before <= stamps[0] and stamps[0] + 0.3 <= stamps[-1] <= after, stem)
 

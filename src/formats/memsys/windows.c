@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define SECONDS_FROM_1601_TO_1970 INT64_C(11644473600)
 #define MAX_COUNT 1e15
 
 const char *const window_field_names[WINDOW_FIELDS + 1] = {"thread_id", "read_count", "write_count",
@@ -97,7 +96,7 @@ static void write_totals(struct windows *windows, GHashTable *threads)
     }
     uint64_t start_us = g_array_index(windows->all, struct window, 0).time_us;
     g_autoptr(GDateTime) start =
-        g_date_time_new_from_unix_utc((int64_t)(start_us / G_USEC_PER_SEC) - SECONDS_FROM_1601_TO_1970);
+        g_date_time_new_from_unix_utc((int64_t)(start_us / G_USEC_PER_SEC) - MEMSYS_SECONDS_FROM_1601_TO_1970);
     g_autofree char *text = start ? g_date_time_format(start, "%Y-%m-%dT%H:%M:%S") : NULL;
     if (text && start_us > 0)
         run_set_fact(import->run, "first_window_utc", "%s.%06d", text, (int)(start_us % G_USEC_PER_SEC));
