@@ -28,9 +28,11 @@ static const struct {
     const char *prefix;
     enum driver_role role;
 } driver_roles[] = {
-    {"cuLaunchKernel", ROLE_LAUNCH},          {"cuLaunchCooperativeKernel", ROLE_LAUNCH},
-    {"cuGraphLaunch", ROLE_LAUNCH},           {"cuStreamBeginCapture", ROLE_BEGIN_CAPTURE},
-    {"cuStreamEndCapture", ROLE_END_CAPTURE}, {"cuProfilerStart", ROLE_RESUME},
+    {"cuLaunch", ROLE_LAUNCH},
+    {"cuGraphLaunch", ROLE_LAUNCH},
+    {"cuStreamBeginCapture", ROLE_BEGIN_CAPTURE},
+    {"cuStreamEndCapture", ROLE_END_CAPTURE},
+    {"cuProfilerStart", ROLE_RESUME},
     {"cuProfilerStop", ROLE_PAUSE},
 };
 
@@ -97,7 +99,9 @@ static bool listen_in_role(const char *prefix, enum driver_role role)
         const char *name = source->driver_function(id);
         if (!name || strncmp(name, prefix, strlen(prefix)) != 0)
             continue;
-        if (role != ROLE_NONE && id != CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernelMultiDevice)
+        if (strstr(name, "HostFunc"))
+            continue;
+        if (role != ROLE_NONE)
             roles[id] = (uint8_t)role;
         if (!gpu_listen(CUPTI_CB_DOMAIN_DRIVER_API, id))
             return false;
@@ -230,14 +234,18 @@ static void before_driver_call(enum driver_role role, CUpti_CallbackId id, const
         filter_set_profiling(role == ROLE_RESUME);
 }
 
-static void after_driver_call(enum driver_role role, CUresult result)
+static void after_driver_call(enum driver_role role, const CUpti_CallbackData *call)
 {
+    CUresult result = *(const CUresult *)call->functionReturnValue;
     bool capture_ended = result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                          result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     if (role == ROLE_LAUNCH && launch_open) {
         launch_open = false;
         if (collector->launch_end)
             collector->launch_end(&launch, result);
+    } else if (role == ROLE_LAUNCH && result == CUDA_SUCCESS) {
+        gpu_report("some launches with %s were not recorded: memlens does not know that function, or their context",
+                   call->functionName);
     } else if ((role == ROLE_BEGIN_CAPTURE && result != CUDA_SUCCESS) || (role == ROLE_END_CAPTURE && capture_ended)) {
         captures--;
     }
@@ -257,7 +265,7 @@ static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
     if (collector->callback)
         collector->callback(domain, id, data);
     if (known_call && call->callbackSite == CUPTI_API_EXIT)
-        after_driver_call(roles[id], *(const CUresult *)call->functionReturnValue);
+        after_driver_call(roles[id], call);
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)

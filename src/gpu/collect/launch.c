@@ -50,12 +50,18 @@ static void decode_arguments(struct launch *launch, CUpti_CallbackId id, void *p
     case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz:
         decode_extended(launch, params);
         break;
-    default:
-        launch->cooperative = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel ||
-                              id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel:
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz:
+        launch->cooperative = true;
         decode_plain(launch, params);
-        if (!launch->cooperative)
-            launch->extra = &((cuLaunchKernel_params *)params)->extra;
+        break;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel:
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz:
+        launch->extra = &((cuLaunchKernel_params *)params)->extra;
+        decode_plain(launch, params);
+        break;
+    default: /* the deprecated cuLaunch, cuLaunchGrid and cuLaunchCooperativeKernelMultiDevice */
+        break;
     }
 }
 
@@ -66,7 +72,7 @@ static bool is_capturing(CUstream stream)
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* False for a launch that the driver is about to refuse, having no context or no kernel. */
+/* False for a launch with no known context or kernel, which the driver is most likely about to refuse. */
 bool launch_decode(struct launch *launch, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     *launch = (struct launch){
