@@ -2,6 +2,7 @@
 #include "gpu/sass/access.h"
 #include "gpu/sass/reach.h"
 #include "gpu/sass/rewrite.h"
+#include "gpu/sass/schedule.h"
 #include "gpu/sass/survey.h"
 #include "support/nvdisasm.h"
 
@@ -151,6 +152,26 @@ static void test_what_is_taken_for_free_is_never_named(void **state)
             each_number("\\bUR(\\d+)", sample->text[i], survey.uniforms_written);
         }
     }
+}
+
+/* A sparse product has a fifth register, and the A of a DMMA.16x8x16 takes sixteen. */
+static void test_all_of_a_matrix_products_registers_are_named(void **state)
+{
+    struct sass sparse = {0x000014080408723c, 0x010fe20000005aff}, wide = sass_blank(OP_DMMA, FORM_REGISTERS);
+    sass_set(&sparse, F_RD, 40);
+    sass_set(&sparse, F_RA, 44);
+    sass_set(&sparse, F_RB, 48);
+    sass_set(&wide, F_RD, 40);
+    sass_set(&wide, F_RA, 8);
+    sass_set(&wide, F_RB, 48);
+    sass_set(&wide, F_RC, RZ);
+    g_auto(GStrv) text = nvdisasm_code(&sparse, sizeof sparse, 90);
+    assert_contains(text[0], "R40, R44, R48, RZ, R20");
+    struct reach reach;
+    reach_analyse(target_find(90), &sparse, 1, &reach);
+    assert_int_equal(reach.named, 1U << 20);
+    reach_analyse(target_find(90), &wide, 1, &reach);
+    assert_int_equal(reach.named & ~1U, 0xffffU << 8);
 }
 
 static bool locate(void *context, const char *name, uint64_t *address)
@@ -305,6 +326,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_access_decodes_as_nvdisasm_shows_it),
         cmocka_unit_test(test_what_is_taken_for_free_is_never_named),
+        cmocka_unit_test(test_all_of_a_matrix_products_registers_are_named),
         cmocka_unit_test(test_probed_kernels_are_valid_and_keep_to_their_registers),
         cmocka_unit_test(test_a_guarded_exit_keeps_its_stall),
         cmocka_unit_test(test_only_accesses_through_an_unchanged_register_repeat),

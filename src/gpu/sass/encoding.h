@@ -68,6 +68,7 @@ struct field {
 #define F_BULK_FROM_SHARED FIELD(74, 1)
 
 /* Others */
+#define F_SPARSITY FIELD(40, 8)            /* the register of a sparse matrix product's metadata, else 0 */
 #define F_CONTROL_IS_PREFETCH FIELD(82, 1) /* UTMACCTL.PF */
 #define F_DEPBAR_SCOREBOARD FIELD(44, 3)
 #define F_DEPBAR_COUNTS FIELD(47, 1)

@@ -1,10 +1,10 @@
 #include "gpu/sass/reach.h"
 
-enum { TRACKED_REGISTERS = 32, FIRST_UNIT_OPCODE = 0x100, MATRIX_REGISTERS = 8 };
+enum { TRACKED_REGISTERS = 32, FIRST_UNIT_OPCODE = 0x100, MATRIX_REGISTERS = 16 };
 
 #define ALL_REGISTERS UINT32_MAX
 
-/* Never too few. An operand of several registers is aligned to its size. */
+/* Never too few. An operand of several registers is aligned to its size, unless it is a matrix. */
 static uint32_t operand_registers(struct sass instruction, struct field field)
 {
     unsigned first = sass_get(instruction, field), traits = sass_traits(instruction);
@@ -29,7 +29,9 @@ static uint32_t registers_named(struct sass instruction)
     bool arithmetic = opcode < FIRST_UNIT_OPCODE && traits & MOVABLE && !(traits & (LATE_READ | LATE_WRITE));
     bool b_is_register = !arithmetic || sass_get(instruction, F_FORM) == FORM_REGISTERS;
     bool c_is_register = !(traits & UNIFORM_IN_C && sass_get(instruction, F_HAS_UNIFORM));
-    return (traits & SETS_UR ? 0 : operand_registers(instruction, F_RD)) | operand_registers(instruction, F_RA) |
+    uint64_t sparsity = traits & (SLOW_MATH | ASYNC_MATRIX) ? sass_get(instruction, F_SPARSITY) : RZ;
+    return (sparsity < TRACKED_REGISTERS ? 1U << sparsity : 0) |
+           (traits & SETS_UR ? 0 : operand_registers(instruction, F_RD)) | operand_registers(instruction, F_RA) |
            (b_is_register ? operand_registers(instruction, F_RB) : 0) |
            (c_is_register ? operand_registers(instruction, F_RC) : 0);
 }

@@ -27,6 +27,8 @@ static void note_results(struct survey *survey, struct sass instruction, unsigne
 static void note_matrix_registers(struct survey *survey, struct sass instruction)
 {
     uint64_t accumulator = sass_get(instruction, F_RD), operand = sass_get(instruction, F_RA);
+    if (sass_get(instruction, F_SPARSITY) < 32)
+        survey->matrix_registers |= 1U << sass_get(instruction, F_SPARSITY);
     if (accumulator < 32)
         survey->matrix_registers |= ~0U << accumulator;
     if (operand < 32 && sass_get(instruction, F_FORM) == FORM_MATRIX_IN_REGISTERS)

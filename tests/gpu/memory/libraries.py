@@ -34,6 +34,8 @@ def products():
     yield "int8", lambda: torch._int_mm((a * 9).char(), (a * 7).char().T)
     one = torch.ones((), device="cuda")
     yield "fp8", lambda: torch._scaled_mm(a.to(torch.float8_e4m3fn), a.to(torch.float8_e4m3fn).T, one, one, out_dtype=torch.bfloat16)
+    pruned = (a * torch.tensor([0, 1, 1, 0], device="cuda").tile(512, 256)).half()
+    yield "2:4 sparse", lambda: torch.sparse.to_sparse_semi_structured(pruned) @ a.half().T
     torch.backends.cuda.matmul.allow_tf32 = True
     yield "tf32", lambda: a @ a.T
 

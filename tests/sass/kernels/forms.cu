@@ -127,7 +127,18 @@ KERNEL copies(const __grid_constant__ CUtensorMap map, char *p, int x, int y)
 }
 #endif
 
-extern "C" __global__ void leaves_early(double *data, unsigned count)
+KERNEL sparse(float *to, const int *from)
+{
+    int a = from[threadIdx.x], b = from[threadIdx.x + 32], metadata = from[threadIdx.x + 64];
+    float c[4] = {};
+    PTX("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4, %4, %4}, "
+        "{%5, %5, %5, %5}, {%0, %1, %2, %3}, %6, 0;"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a), "r"(b), "r"(metadata));
+    to[threadIdx.x] = c[0] + c[3];
+}
+
+KERNEL leaves_early(double *data, unsigned count)
 {
     if (threadIdx.x < count)
         data[threadIdx.x] = sqrt(data[threadIdx.x]);
