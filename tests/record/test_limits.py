@@ -32,7 +32,7 @@ class Limits(mishaps.Case):
 
     def test_other_tools_files(self):
         endless_line = mishaps.log_samples(0, 2) + gzip.compress(b"1" * MIB) * 4096
-        self.refused("longer than 256 MiB", "import", self.write(mishaps.LOG, endless_line))
+        self.refused("line 10 .* over 256 MiB", "import", self.write(mishaps.LOG, endless_line))
         events = "".join(f"1,,event{number},1,100.00,,\n" for number in range(8193))
         self.refused("perf.csv:8193.*8192 events", "import", self.write("perf.csv", events))
         self.refused("trace.csv:2.*4096", "import", self.write("trace.csv", "address,operation,size\n0x10,R,4097\n"))
