@@ -18,7 +18,15 @@ enum { DRAIN_PERIOD_NS = 100 * 1000 * 1000, NS_PER_SECOND = 1000 * 1000 * 1000 }
 
 enum phase { PHASE_IDLE, PHASE_RUNNING, PHASE_STOPPED };
 
-enum driver_role { ROLE_NONE, ROLE_LAUNCH, ROLE_BEGIN_CAPTURE, ROLE_END_CAPTURE, ROLE_RESUME, ROLE_PAUSE };
+enum driver_role {
+    ROLE_NONE,
+    ROLE_LAUNCH,
+    ROLE_BEGIN_CAPTURE,
+    ROLE_END_CAPTURE,
+    ROLE_RESUME,
+    ROLE_PAUSE,
+    ROLE_INSTANTIATE
+};
 
 static const struct collector *const collectors[] = {
     &counters_collector, &memory_collector, &native_collector, &stalls_collector, &timeline_collector,
@@ -34,6 +42,7 @@ static const struct {
     {"cuStreamEndCapture", ROLE_END_CAPTURE},
     {"cuProfilerStart", ROLE_RESUME},
     {"cuProfilerStop", ROLE_PAUSE},
+    {"cuGraphInstantiate", ROLE_INSTANTIATE},
 };
 
 static const struct collector *collector;
@@ -234,6 +243,15 @@ static void before_driver_call(enum driver_role role, CUpti_CallbackId id, const
         filter_set_profiling(role == ROLE_RESUME);
 }
 
+/* No callback tells of a launch from the device. Each function that instantiates takes a place for the result first. */
+static void note_graph(const cuGraphInstantiateWithFlags_params *arguments)
+{
+    cuuint64_t flags = 0;
+    cuda.cuGraphExecGetFlags(*arguments->phGraphExec, &flags);
+    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+        gpu_report("a graph can be launched from the device, and any such launch is not covered");
+}
+
 static void after_driver_call(enum driver_role role, const CUpti_CallbackData *call)
 {
     CUresult result = *(const CUresult *)call->functionReturnValue;
@@ -246,6 +264,8 @@ static void after_driver_call(enum driver_role role, const CUpti_CallbackData *c
     } else if (role == ROLE_LAUNCH && result == CUDA_SUCCESS) {
         gpu_report("some launches with %s were not recorded: memlens does not know that function, or their context",
                    call->functionName);
+    } else if (role == ROLE_INSTANTIATE && result == CUDA_SUCCESS) {
+        note_graph(call->functionParams);
     } else if ((role == ROLE_BEGIN_CAPTURE && result != CUDA_SUCCESS) || (role == ROLE_END_CAPTURE && capture_ended)) {
         captures--;
     }

@@ -87,10 +87,8 @@ static void add(struct graph *graph, CUgraphExec exec)
     cuda.cuGraphExecGetFlags(exec, &graph->source.flags);
     if (graph->graft.graph && !graft_attach(&graph->graft, exec))
         graph->refusal = "the driver would not update their graph";
-    if (graph->source.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) {
+    if (graph->source.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
         graph->refusal = "their graph can be launched from the device";
-        gpu_report("a graph can be launched from the device, and any such launch is not covered");
-    }
     pthread_mutex_lock(&lock);
     HASH_ADD_PTR(graphs, exec, graph);
     pthread_mutex_unlock(&lock);
