@@ -13,5 +13,6 @@ struct counter_gate {
     sem_t vacant; /* one request at a time, over all processes */
     sem_t asked, answered;
     uint32_t pid, thread, path;
+    int32_t cpu;             /* where the thread that asks is running */
     _Atomic uint32_t closed; /* by the command at the end, or by a thread that waited in vain */
 };

@@ -1,6 +1,7 @@
 #include "cpu/counters/sampler.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #include "guest/system.h"
 #include "nvtx/gate.h"
 
-enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
+enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000, POLL_NS = 100000 };
 
 struct counter_sampler {
     const GPtrArray *events;
@@ -40,8 +41,14 @@ static void log_entry(struct counter_sampler *sampler, struct counter_entry entr
         flush_log(sampler);
 }
 
-static bool await_request(struct counter_gate *gate, int64_t until_ns)
+/* Waking a processor takes most of a request's time, and requests come in bursts. Only this side polls, as the
+ * program's polling would be counted. */
+static bool await_request(struct counter_gate *gate, int64_t poll_until_ns, int64_t until_ns)
 {
+    for (; (int64_t)guest_now_ns() < MIN(poll_until_ns, until_ns); __builtin_ia32_pause()) {
+        if (sem_trywait(&gate->asked) == 0)
+            return true;
+    }
     struct timespec deadline = {until_ns / NS_PER_S, until_ns % NS_PER_S};
     return sem_clockwait(&gate->asked, CLOCK_MONOTONIC, &deadline) == 0;
 }
@@ -51,15 +58,17 @@ static void *sample(void *data)
     struct counter_sampler *sampler = data;
     struct counter_gate *gate = sampler->gate;
     int64_t due_ns = (int64_t)guest_now_ns() + sampler->interval_ns;
-    for (;;) {
+    for (bool polls = false;;) {
         int64_t now_ns = (int64_t)guest_now_ns();
         if (sampler->interval_ns && now_ns >= due_ns) {
             log_entry(sampler, (struct counter_entry){.type = COUNTER_ENTRY_TICK});
             due_ns += ((now_ns - due_ns) / sampler->interval_ns + 1) * sampler->interval_ns;
         }
-        bool asked = await_request(gate, sampler->interval_ns ? due_ns : now_ns + NS_PER_S);
+        bool asked =
+            await_request(gate, polls ? now_ns + POLL_NS : 0, sampler->interval_ns ? due_ns : now_ns + NS_PER_S);
         if (sampler->stopping)
             return NULL;
+        polls = asked && gate->cpu != sched_getcpu();
         if (asked) {
             log_entry(sampler, (struct counter_entry){COUNTER_ENTRY_PATH, gate->pid, gate->thread, gate->path});
             sem_post(&gate->answered);

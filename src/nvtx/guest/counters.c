@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -49,6 +50,7 @@ static bool ask(struct counter_gate *gate, uint32_t thread, uint32_t path)
     gate->pid = (uint32_t)getpid();
     gate->thread = thread;
     gate->path = path;
+    gate->cpu = sched_getcpu();
     return sem_post(&gate->asked) == 0 && await(&gate->answered) && sem_post(&gate->vacant) == 0;
 }
 
