@@ -10,7 +10,7 @@ static const char *const kinds_only_pooled[] = {"instruction", "line",  "call_si
 
 /* What an item of the rank has become. Either may be 0. */
 struct place {
-    item_id pooled, own;
+    item_id original, pooled, own;
     bool is_new;
 };
 
@@ -18,7 +18,7 @@ struct copier {
     struct run *out, *in;
     struct merge_pool *pool;
     struct merge_rank *rank;
-    GHashTable *places;          /* struct place, by the rank's item */
+    GArray *places;              /* by rising `original` */
     GHashTable *metrics, *files; /* the merged run's ids, by the rank's */
 };
 
@@ -27,9 +27,20 @@ static int64_t mapped(GHashTable *ids, int64_t id)
     return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(ids, GSIZE_TO_POINTER(id)));
 }
 
+static int compare_places(const void *a, const void *b)
+{
+    item_id x = ((const struct place *)a)->original, y = ((const struct place *)b)->original;
+    return (x > y) - (x < y);
+}
+
+/* Ids seldom have holes, so the first guess is mostly right. */
 static struct place place_of(const struct copier *copier, item_id item)
 {
-    const struct place *place = g_hash_table_lookup(copier->places, GSIZE_TO_POINTER(item));
+    const struct place *places = (struct place *)copier->places->data;
+    if (item > 0 && item <= copier->places->len && places[item - 1].original == item)
+        return places[item - 1];
+    const struct place *place =
+        bsearch(&(struct place){item}, places, copier->places->len, sizeof *places, compare_places);
     return place ? *place : (struct place){0};
 }
 
@@ -66,23 +77,12 @@ static void copy_files(struct copier *copier)
 
 enum { ITEM_ID, ITEM_KIND, ITEM_PARENT, ITEM_NAME, ITEM_POSITION, ITEM_FILE, ITEM_LINE };
 
-static void copy_site(const struct copier *copier, item_id item, sqlite3_stmt *row)
-{
-    sqlite3_stmt *insert =
-        run_statement(copier->out, "INSERT INTO sites (item, position, file, line) VALUES (?, ?, nullif(?, 0), ?)");
-    sqlite3_bind_int64(insert, 1, item);
-    sqlite3_bind_int64(insert, 2, sqlite3_column_int64(row, ITEM_POSITION));
-    sqlite3_bind_int64(insert, 3, mapped(copier->files, sqlite3_column_int64(row, ITEM_FILE)));
-    sqlite3_bind_value(insert, 4, sqlite3_column_value(row, ITEM_LINE));
-    run_step(copier->out, insert);
-}
-
 static struct place copy_item(const struct copier *copier, sqlite3_stmt *row)
 {
     const char *kind = text_at(row, ITEM_KIND);
     const char *name = (const char *)sqlite3_column_text(row, ITEM_NAME);
     struct place parent = place_of(copier, sqlite3_column_int64(row, ITEM_PARENT));
-    struct place place = {0};
+    struct place place = {sqlite3_column_int64(row, ITEM_ID)};
     bool is_kept_by_rank = g_strv_contains(kinds_kept_by_rank, kind);
     if (parent.pooled && (is_kept_by_rank || g_strv_contains(kinds_only_pooled, kind))) {
         place.pooled = merge_pool_item(copier->pool, kind, parent.pooled, name,
@@ -94,7 +94,9 @@ static struct place copy_item(const struct copier *copier, sqlite3_stmt *row)
         place.own = run_add_item(copier->out, kind, owner, name);
     }
     if (sqlite3_column_type(row, ITEM_POSITION) != SQLITE_NULL && (place.is_new || !place.pooled))
-        copy_site(copier, place.pooled ? place.pooled : place.own, row);
+        run_set_site(copier->out, place.pooled ? place.pooled : place.own,
+                     (uint64_t)sqlite3_column_int64(row, ITEM_POSITION),
+                     mapped(copier->files, sqlite3_column_int64(row, ITEM_FILE)), sqlite3_column_int(row, ITEM_LINE));
     if (place.own)
         run_set_int(copier->out, place.own, "rank", copier->rank->number);
     return place;
@@ -121,25 +123,24 @@ static void copy_value(void *context, int64_t their_metric, sqlite3_value *value
         run_set_value(copier->out, to->place.pooled, metric, value);
 }
 
-static void copy_values(const struct copier *copier, item_id item, struct place place)
+static void copy_values(const struct copier *copier, struct place place)
 {
     struct value_copier to = {copier, place, run_metric_id(copier->out, "rank")};
-    run_visit_values(copier->in, item, copy_value, &to);
+    run_visit_values(copier->in, place.original, copy_value, &to);
 }
 
 static void copy_items(struct copier *copier)
 {
-    struct place totals = {RUN_TOTALS, copier->rank->item, true};
-    g_hash_table_insert(copier->places, GSIZE_TO_POINTER(RUN_TOTALS), g_memdup2(&totals, sizeof totals));
-    copy_values(copier, RUN_TOTALS, totals);
+    struct place totals = {RUN_TOTALS, RUN_TOTALS, copier->rank->item, true};
+    g_array_append_val(copier->places, totals);
+    copy_values(copier, totals);
     sqlite3_stmt *query =
         run_statement(copier->in, "SELECT id, kind, parent, name, position, file, line FROM items "
-                                  "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id != 1 ORDER BY id");
+                                  "LEFT JOIN sites ON item = id WHERE kind != 'run' AND id > 1 ORDER BY id");
     while (run_step(copier->in, query) && run_ok(copier->out, &(struct error){""})) {
         struct place place = copy_item(copier, query);
-        copy_values(copier, sqlite3_column_int64(query, ITEM_ID), place);
-        g_hash_table_insert(copier->places, GSIZE_TO_POINTER(sqlite3_column_int64(query, ITEM_ID)),
-                            g_memdup2(&place, sizeof place));
+        copy_values(copier, place);
+        g_array_append_val(copier->places, place);
     }
 }
 
@@ -213,7 +214,7 @@ static void copy_notes(const struct copier *copier)
 
 void merge_copy_rank(struct run *out, struct merge_pool *pool, struct run *in, struct merge_rank *rank)
 {
-    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct place));
     g_autoptr(GHashTable) metrics = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
     struct copier copier = {out, in, pool, rank, places, metrics, files};

@@ -1,20 +1,35 @@
 #include <sys/stat.h>
 
+#include "run/queue.h"
 #include "run/run_internal.h"
 
-static int64_t insert_row(struct run *run, sqlite3_stmt *insert)
+#define MAX_ITEM (INT64_MAX / 2)
+
+static const struct queue_table items = {"INSERT INTO items SELECT c0, c1, c2, c3 FROM queued(?)", 4};
+static const struct queue_table spans = {"INSERT OR REPLACE INTO spans SELECT c0, c1, c2, c3 FROM queued(?)", 4};
+static const struct queue_table sites = {"INSERT INTO sites SELECT c0, c1, c2, c3 FROM queued(?)", 4};
+
+static item_id next_item(struct run *run)
 {
-    run_step(run, insert);
-    return run->failed ? 0 : sqlite3_last_insert_rowid(run->db);
+    if (!run->last_item) {
+        sqlite3_stmt *query = run_statement(run, "SELECT max(id) FROM items");
+        run->last_item = run_step(run, query) ? sqlite3_column_int64(query, 0) : 0;
+        sqlite3_reset(query);
+        if (run->last_item < RUN_TOTALS || run->last_item > MAX_ITEM)
+            run_fail(run, "its table of items is damaged");
+    }
+    return run->failed ? 0 : ++run->last_item;
 }
 
 item_id run_add_item(struct run *run, const char *kind, item_id parent, const char *name)
 {
-    sqlite3_stmt *insert = run_statement(run, "INSERT INTO items VALUES (NULL, ?, ?, ?)");
-    run_bind_text(insert, 1, kind);
-    sqlite3_bind_int64(insert, 2, parent);
-    run_bind_text(insert, 3, name);
-    return insert_row(run, insert);
+    item_id item = next_item(run);
+    struct queue_cell *row = queue_row(run, &items);
+    row[0] = queue_integer(item);
+    row[1] = queue_text(run, kind);
+    row[2] = queue_integer(parent);
+    row[3] = queue_text(run, name);
+    return item;
 }
 
 int64_t run_add_track(struct run *run, const char *name, const char *axis)
@@ -22,17 +37,17 @@ int64_t run_add_track(struct run *run, const char *name, const char *axis)
     sqlite3_stmt *insert = run_statement(run, "INSERT INTO tracks VALUES (NULL, ?, ?)");
     run_bind_text(insert, 1, name);
     run_bind_text(insert, 2, axis);
-    return insert_row(run, insert);
+    run_step(run, insert);
+    return run->failed ? 0 : sqlite3_last_insert_rowid(run->db);
 }
 
 void run_set_span(struct run *run, item_id item, int64_t track, int64_t start, int64_t stop)
 {
-    sqlite3_stmt *insert = run_statement(run, "INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?)");
-    sqlite3_bind_int64(insert, 1, item);
-    sqlite3_bind_int64(insert, 2, track);
-    sqlite3_bind_int64(insert, 3, start);
-    sqlite3_bind_int64(insert, 4, stop);
-    run_step(run, insert);
+    struct queue_cell *row = queue_row(run, &spans);
+    row[0] = queue_integer(item);
+    row[1] = queue_integer(track);
+    row[2] = queue_integer(start);
+    row[3] = queue_integer(stop);
 }
 
 void run_embed_sources(struct run *run)
@@ -74,15 +89,20 @@ int64_t run_source_file(struct run *run, const char *path)
     return run_add_file(run, path, hash, run->embed_sources ? text : NULL);
 }
 
+void run_set_site(struct run *run, item_id item, uint64_t position, int64_t file, int line)
+{
+    struct queue_cell *row = queue_row(run, &sites);
+    row[0] = queue_integer(item);
+    row[1] = queue_integer((int64_t)position);
+    if (file) {
+        row[2] = queue_integer(file);
+        row[3] = queue_integer(line);
+    }
+}
+
 item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line)
 {
     item_id item = run_add_item(run, "instruction", function, code);
-    sqlite3_stmt *insert = run_statement(
-        run, "INSERT INTO sites (item, position, file, line) VALUES (?1, ?2, nullif(?3, 0), iif(?3, ?4, NULL))");
-    sqlite3_bind_int64(insert, 1, item);
-    sqlite3_bind_int64(insert, 2, (int64_t)position);
-    sqlite3_bind_int64(insert, 3, file);
-    sqlite3_bind_int(insert, 4, line);
-    run_step(run, insert);
+    run_set_site(run, item, position, file, line);
     return item;
 }

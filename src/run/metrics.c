@@ -74,6 +74,9 @@ void run_define_metric(struct run *run, const struct metric *metric)
 
 int64_t run_metric_id(struct run *run, const char *name)
 {
+    struct stored_metric **recent = &run->recent_metrics[(uintptr_t)name % RUN_RECENT_METRICS];
+    if (*recent && strcmp((*recent)->metric.name, name) == 0)
+        return (*recent)->id;
     struct stored_metric *stored = find(run, name);
     if (!stored && metric_find(name)) {
         run_define_metric(run, metric_find(name));
@@ -81,6 +84,7 @@ int64_t run_metric_id(struct run *run, const char *name)
     }
     if (!stored)
         run_fail(run, "the metric '%s' is not in the catalogue", name);
+    *recent = stored;
     return stored ? stored->id : 0;
 }
 

@@ -9,6 +9,7 @@
 #include "base/draft.h"
 #include "base/folder.h"
 #include "run/journal.h"
+#include "run/queue.h"
 #include "run/run_internal.h"
 
 #define APPLICATION_ID 0x6d6c6e73 /* "mlns" */
@@ -46,17 +47,19 @@ void run_fail(struct run *run, const char *format, ...)
     run->failed = true;
 }
 
+const char *run_sqlite_failure(sqlite3 *db)
+{
+    int cause = sqlite3_system_errno(db);
+    if (sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK)
+        return "an update of it was interrupted; open it once as a user who may write to it and its folder";
+    if (sqlite3_errcode(db) == SQLITE_IOERR && (cause || errno == EFBIG))
+        return g_strerror(cause ? cause : errno);
+    return sqlite3_errcode(db) == SQLITE_CORRUPT ? DAMAGED : sqlite3_errmsg(db);
+}
+
 static void fail_in_sqlite(struct run *run)
 {
-    int code = sqlite3_extended_errcode(run->db), cause = sqlite3_system_errno(run->db);
-    if (code == SQLITE_READONLY_ROLLBACK)
-        run_fail(run, "an update of it was interrupted; open it once as a user who may write to it and its folder");
-    else if (sqlite3_errcode(run->db) == SQLITE_IOERR && (cause || errno == EFBIG))
-        run_fail(run, "%s", g_strerror(cause ? cause : errno));
-    else if (sqlite3_errcode(run->db) == SQLITE_CORRUPT)
-        run_fail(run, DAMAGED);
-    else
-        run_fail(run, "%s", sqlite3_errmsg(run->db));
+    run_fail(run, "%s", run_sqlite_failure(run->db));
 }
 
 bool run_ok(const struct run *run, struct error *err)
@@ -68,7 +71,7 @@ bool run_ok(const struct run *run, struct error *err)
 
 static void execute(struct run *run, const char *sql)
 {
-    run_write_open_rows(run);
+    queue_flush(run);
     if (!run->failed && sqlite3_exec(run->db, sql, NULL, NULL, NULL) != SQLITE_OK)
         fail_in_sqlite(run);
 }
@@ -80,7 +83,8 @@ static void connect_to(struct run *run, const char *path, int flags)
     if (run->failed)
         return;
     g_autofree char *real = realpath(absolute, NULL);
-    if (sqlite3_open_v2(absolute, &run->db, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+    flags |= flags & SQLITE_OPEN_READWRITE ? SQLITE_OPEN_FULLMUTEX : SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(absolute, &run->db, flags, NULL) == SQLITE_OK && queue_connect(run->db) == SQLITE_OK)
         sqlite3_busy_timeout(run->db, BUSY_TIMEOUT_MS);
     else if (real && strlen(real) > MAX_PATH_BYTES)
         run_fail(run, "its whole path is longer than the %d bytes that SQLite takes", MAX_PATH_BYTES);
@@ -91,8 +95,6 @@ static void connect_to(struct run *run, const char *path, int flags)
 static void disconnect(struct run *run)
 {
     g_hash_table_remove_all(run->statements);
-    for (size_t i = 0; i < RUN_OPEN_ROWS; i++)
-        g_clear_pointer(&run->open_rows[i].insert, sqlite3_finalize);
     sqlite3_close_v2(run->db);
     run->db = NULL;
 }
@@ -135,6 +137,7 @@ static void take_name(struct run *run)
 bool run_commit(struct run *run, struct error *err)
 {
     execute(run, "COMMIT");
+    run->last_item = 0;
     if (run->draft && !run->failed) {
         disconnect(run);
         take_name(run);
@@ -172,7 +175,7 @@ void run_distrust_database(sqlite3 *db)
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_drop_modules(db, NULL);
+    sqlite3_drop_modules(db, (const char *[]){QUEUE_FUNCTION, NULL});
 }
 
 /* A generated column is the one way left to have a small file yield any amount of data. */
@@ -235,6 +238,7 @@ void run_close(struct run *run)
 {
     if (!run)
         return;
+    queue_close(run);
     disconnect(run);
     draft_close(run->draft);
     g_hash_table_unref(run->statements);
@@ -274,12 +278,7 @@ sqlite3_stmt *run_statement(struct run *run, const char *sql)
 
 bool run_step(struct run *run, sqlite3_stmt *statement)
 {
-    run_write_open_rows(run);
-    return run_step_alone(run, statement);
-}
-
-bool run_step_alone(struct run *run, sqlite3_stmt *statement)
-{
+    queue_flush(run);
     if (run->failed)
         return false;
     int result = sqlite3_step(statement);

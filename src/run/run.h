@@ -97,6 +97,7 @@ int64_t run_add_file(struct run *run, const char *path, const char *sha256, cons
 
 /* An item of kind "instruction" named by its disassembly. `file` is 0 where the line is unknown. */
 item_id run_add_site(struct run *run, item_id function, const char *code, uint64_t position, int64_t file, int line);
+void run_set_site(struct run *run, item_id item, uint64_t position, int64_t file, int line);
 
 /* ---- Values (values.c). SQL reads them from the view item_values, and only these functions write them.
  * A query of that view must have read all it needs, as by grouping or MATERIALIZED, before a value is written. */

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "run/queue.h"
+
 enum { TOKEN_DOUBLE = 1, TOKEN_UNKNOWN = 3, TOKEN_JUMP = 5 };
 
 enum {
@@ -52,7 +54,7 @@ static inline uint8_t *put_row(uint8_t *at, uint32_t row, uint32_t *expected)
     return at;
 }
 
-static uint8_t *start_cell(struct series_tile *tile, int64_t width, uint32_t entries)
+static inline uint8_t *start_cell(struct series_tile *tile, int64_t width, uint32_t entries)
 {
     size_t needed = tile->size + CELL_HEAD_MAX_BYTES + (size_t)entries * ENTRY_MAX_BYTES;
     if (needed > tile->capacity) {
@@ -112,14 +114,15 @@ bool series_tile_store(struct series_tile *tile, struct run *run, int64_t series
     if (ZSTD_isError(size))
         return error_set(err, "cannot compress a series: %s", ZSTD_getErrorName(size));
 
-    sqlite3_stmt *insert = run_statement(run, "INSERT INTO series_tiles VALUES (?, ?, ?, ?, ?, ?)");
-    sqlite3_bind_int64(insert, 1, series_id);
-    sqlite3_bind_int(insert, 2, tile->level);
-    sqlite3_bind_int64(insert, 3, tile->first_cell);
-    sqlite3_bind_int64(insert, 4, tile->cells);
-    sqlite3_bind_int64(insert, 5, tile->x_begin);
-    sqlite3_bind_blob64(insert, 6, packed, size, SQLITE_STATIC);
-    run_step(run, insert);
+    static const struct queue_table tiles = {"INSERT INTO series_tiles SELECT c0, c1, c2, c3, c4, c5 FROM queued(?)",
+                                             6};
+    struct queue_cell *row = queue_row(run, &tiles);
+    row[0] = queue_integer(series_id);
+    row[1] = queue_integer(tile->level);
+    row[2] = queue_integer(tile->first_cell);
+    row[3] = queue_integer(tile->cells);
+    row[4] = queue_integer(tile->x_begin);
+    row[5] = queue_blob(run, packed, size);
 
     tile->first_cell += tile->cells;
     tile->cells = 0;

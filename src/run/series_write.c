@@ -131,7 +131,7 @@ struct series_writer *series_create(struct run *run, const struct series_spec *s
     return writer;
 }
 
-static void pool_entries(struct level *level, const struct series_entry *entries, uint32_t count)
+static inline void pool_entries(struct level *level, const struct series_entry *entries, uint32_t count)
 {
     int64_t samples = series_cell_samples(level->tile.level - 1);
     for (const struct series_entry *entry = entries; entry < entries + count; entry++) {

@@ -2,9 +2,11 @@
  * in column m % 32 of block m / 32. Metrics are numbered as they are first used, which keeps those of one kind of item
  * in few blocks. The view item_values gives them back one to a row.
  *
- * A value is bound to an insertion that waits for more of its row, until another row needs it or any statement runs. */
+ * A queued row takes more values until another needs its place among the open rows. A later row for the same item and
+ * block is merged into it. */
 #include <math.h>
 
+#include "run/queue.h"
 #include "run/run_internal.h"
 
 enum { COLUMNS = 32 }; /* as in the SQL below */
@@ -16,13 +18,11 @@ enum { COLUMNS = 32 }; /* as in the SQL below */
     EIGHT(each, 16, 17, 18, 19, 20, 21, 22, 23) \
     EIGHT(each, 24, 25, 26, 27, 28, 29, 30, 31)
 #define NAME(n) ", v" #n
-#define PARAMETER(n) ", ?"
 #define CHOICE(n) " WHEN " #n " THEN v" #n
 #define MERGED(n) ", v" #n " = coalesce(excluded.v" #n ", v" #n ")"
 #define CLEARED(n) ", v" #n " = iif(?3 = " #n ", NULL, v" #n ")"
 
 #define ALL_NAMES EACH_COLUMN(NAME)
-#define ALL_PARAMETERS EACH_COLUMN(PARAMETER)
 #define ALL_CHOICES EACH_COLUMN(CHOICE)
 #define ALL_MERGED EACH_COLUMN(MERGED)
 #define ALL_CLEARED EACH_COLUMN(CLEARED)
@@ -33,76 +33,55 @@ enum { COLUMNS = 32 }; /* as in the SQL below */
     "VIEW item_values AS SELECT item, m.id AS metric, CASE m.id % 32" ALL_CHOICES " END AS value " \
     "FROM value_rows JOIN metrics m ON " HOLDS_METRIC
 
-static const char insertion[] = "INSERT INTO value_rows VALUES (?, ?, ?" ALL_PARAMETERS ") "
-                                "ON CONFLICT DO UPDATE SET known = known | excluded.known" ALL_MERGED;
-
-enum { ITEM_PARAMETER = 1, BLOCK_PARAMETER, KNOWN_PARAMETER, FIRST_VALUE_PARAMETER };
+enum { ITEM_CELL, BLOCK_CELL, KNOWN_CELL, FIRST_VALUE_CELL };
 enum { BLOCK_COLUMN, KNOWN_COLUMN, FIRST_VALUE_COLUMN };
+
+static const struct queue_table value_rows = {"INSERT INTO value_rows SELECT * FROM queued(?) WHERE true "
+                                              "ON CONFLICT DO UPDATE SET known = known | excluded.known" ALL_MERGED,
+                                              QUEUE_MAX_COLUMNS};
+_Static_assert(FIRST_VALUE_CELL + COLUMNS == QUEUE_MAX_COLUMNS, "the insertion takes every column");
 
 const char run_values_schema[] =
     "CREATE TABLE value_rows (item INTEGER NOT NULL REFERENCES items, block INTEGER NOT NULL, "
     "known INTEGER NOT NULL" ALL_NAMES ", PRIMARY KEY (item, block)) WITHOUT ROWID; CREATE " VIEW;
 const char run_values_own_view[] = "CREATE TEMP " VIEW;
 
-static void write_row(struct run *run, struct open_row *row)
-{
-    sqlite3_bind_int64(row->insert, ITEM_PARAMETER, row->item);
-    sqlite3_bind_int64(row->insert, BLOCK_PARAMETER, row->block);
-    sqlite3_bind_int64(row->insert, KNOWN_PARAMETER, row->known);
-    run_step_alone(run, row->insert);
-    sqlite3_reset(row->insert);
-    sqlite3_clear_bindings(row->insert);
-    row->known = 0;
-}
-
-void run_write_open_rows(struct run *run)
-{
-    for (struct open_row *row = run->open_rows; row < run->open_rows + RUN_OPEN_ROWS; row++)
-        if (row->known)
-            write_row(run, row);
-}
-
-/* The insertion to bind a value to. After a failure it may be NULL. */
-static sqlite3_stmt *row_for(struct run *run, item_id item, int64_t metric)
+static inline struct queue_cell *cell_for(struct run *run, item_id item, int64_t metric)
 {
     int64_t block = metric / COLUMNS;
     struct open_row *row = &run->open_rows[(uint64_t)block % RUN_OPEN_ROWS];
-    if (row->known && (row->item != item || row->block != block))
-        write_row(run, row);
-    if (!row->insert && !(row->insert = run_prepare(run, insertion)))
-        return NULL;
-    *row = (struct open_row){row->insert, item, block, row->known | UINT32_C(1) << (uint64_t)metric % COLUMNS};
-    return row->insert;
+    if (row->item != item || row->block != block || !row->cells || row->batch != queue_batch(run)) {
+        struct queue_cell *cells = queue_row(run, &value_rows);
+        *row = (struct open_row){cells, queue_batch(run), item, block};
+        cells[ITEM_CELL] = queue_integer(item);
+        cells[BLOCK_CELL] = queue_integer(block);
+        cells[KNOWN_CELL] = queue_integer(0);
+    }
+    row->cells[KNOWN_CELL].integer |= INT64_C(1) << (uint64_t)metric % COLUMNS;
+    return &row->cells[FIRST_VALUE_CELL + (uint64_t)metric % COLUMNS];
 }
 
-static int parameter_of(int64_t metric)
+static struct queue_cell real_cell(double value)
 {
-    return FIRST_VALUE_PARAMETER + (int)((uint64_t)metric % COLUMNS);
+    return (struct queue_cell){SQLITE_FLOAT, .real = value};
 }
 
 void run_set_int(struct run *run, item_id item, const char *metric, int64_t value)
 {
-    int64_t id = run_metric_id(run, metric);
-    sqlite3_bind_int64(row_for(run, item, id), parameter_of(id), value);
+    *cell_for(run, item, run_metric_id(run, metric)) = queue_integer(value);
 }
 
 void run_set_real(struct run *run, item_id item, const char *metric, double value)
 {
-    if (!isfinite(value))
-        return;
-    int64_t id = run_metric_id(run, metric);
-    sqlite3_bind_double(row_for(run, item, id), parameter_of(id), value);
+    if (isfinite(value))
+        *cell_for(run, item, run_metric_id(run, metric)) = real_cell(value);
 }
 
 void run_set_numbers(struct run *run, item_id item, const struct run_number *numbers, size_t count)
 {
-    for (const struct run_number *number = numbers; number < numbers + count; number++) {
-        sqlite3_stmt *insert = row_for(run, item, number->metric);
-        if (run_is_whole(number->value))
-            sqlite3_bind_int64(insert, parameter_of(number->metric), (int64_t)number->value);
-        else
-            sqlite3_bind_double(insert, parameter_of(number->metric), number->value);
-    }
+    for (const struct run_number *number = numbers; number < numbers + count; number++)
+        *cell_for(run, item, number->metric) =
+            run_is_whole(number->value) ? queue_integer((int64_t)number->value) : real_cell(number->value);
 }
 
 void run_set_number(struct run *run, item_id item, const char *metric, double value)
@@ -111,16 +90,26 @@ void run_set_number(struct run *run, item_id item, const char *metric, double va
         run_set_numbers(run, item, &(struct run_number){run_metric_id(run, metric), value}, 1);
 }
 
+static void set_text(struct run *run, item_id item, int64_t metric, const char *value)
+{
+    struct queue_cell *cell = cell_for(run, item, metric); /* first, as it may start another batch */
+    *cell = queue_text(run, value);
+}
+
 void run_set_text(struct run *run, item_id item, const char *metric, const char *value)
 {
-    int64_t id = run_metric_id(run, metric);
-    run_bind_text(row_for(run, item, id), parameter_of(id), value);
+    set_text(run, item, run_metric_id(run, metric), value);
 }
 
 void run_set_value(struct run *run, item_id item, int64_t metric, sqlite3_value *value)
 {
-    if (sqlite3_value_type(value) != SQLITE_NULL)
-        sqlite3_bind_value(row_for(run, item, metric), parameter_of(metric), value);
+    int type = sqlite3_value_type(value);
+    if (type == SQLITE_INTEGER)
+        *cell_for(run, item, metric) = queue_integer(sqlite3_value_int64(value));
+    else if (type == SQLITE_FLOAT)
+        *cell_for(run, item, metric) = real_cell(sqlite3_value_double(value));
+    else if (type != SQLITE_NULL)
+        set_text(run, item, metric, (const char *)sqlite3_value_text(value));
 }
 
 void run_unset(struct run *run, item_id item, const char *metric)

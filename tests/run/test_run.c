@@ -165,12 +165,51 @@ static void test_values_set_in_any_order_equal_a_plain_array(void **state)
     run_close(run);
 }
 
+/* Enough for a dozen batches of the queue. Each value is set twice, the second time long after its item. */
+static void test_many_items_arrive_whole_and_in_order(void **state)
+{
+    enum { COUNT = 20000, LAG = 3000 };
+    struct run *run = testing_run();
+    int64_t track = run_add_track(run, "t", "ns");
+    for (item_id item = RUN_TOTALS + 1; item <= COUNT + LAG; item++) {
+        char name[sizeof "n-9223372036854775808"];
+        g_snprintf(name, sizeof name, "n%ld", item);
+        if (item <= COUNT) {
+            assert_int_equal(run_add_item(run, "launch", RUN_TOTALS, name), item);
+            run_set_span(run, item, track, 2 * item, 3 * item);
+            run_set_int(run, item, "reads", -1);
+            run_set_text(run, item, "grid", name);
+        }
+        if (item - LAG > RUN_TOTALS)
+            run_set_int(run, item - LAG, "reads", item - LAG);
+    }
+    sqlite3_stmt *query =
+        run_statement(run, "SELECT count(*) FROM item_metrics JOIN spans USING (item) WHERE name = 'n' || item "
+                           "AND start = 2 * item AND stop = 3 * item AND value = iif(metric = 'grid', name, item)");
+    assert_true(run_step(run, query));
+    assert_int_equal(sqlite3_column_int(query, 0), 2 * (COUNT - 1));
+    run_close(run);
+}
+
+static void test_a_failure_on_the_second_thread_fails_the_commit(void **state)
+{
+    struct run *run = testing_run();
+    sqlite3_exec(run_db(run), "PRAGMA max_page_count = 30", NULL, NULL, NULL);
+    for (int i = 0; i < 100000; i++)
+        run_add_item(run, "launch", RUN_TOTALS, "a name");
+    assert_false(run_commit(run, &err));
+    assert_contains(err.text, "disk is full");
+    run_close(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_run_has_its_name_only_once_committed),
         cmocka_unit_test(test_a_file_that_appears_meanwhile_is_not_replaced),
         cmocka_unit_test(test_values_set_in_any_order_equal_a_plain_array),
+        cmocka_unit_test(test_many_items_arrive_whole_and_in_order),
+        cmocka_unit_test(test_a_failure_on_the_second_thread_fails_the_commit),
         cmocka_unit_test(test_a_plain_ratio_stands_beside_that_of_global_memory),
         cmocka_unit_test(test_a_newer_format_is_refused),
         cmocka_unit_test(test_an_unknown_metric_fails_the_commit),

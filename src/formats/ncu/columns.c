@@ -132,6 +132,8 @@ double ncu_scaled(double value, double scale)
     value *= scale;
     if (!isfinite(value))
         return NAN;
-    double whole = scale == 1 ? value : rint(value);
+    if (scale == 1)
+        return value;
+    double whole = rint(value);
     return fabs(value - whole) <= 2 * DBL_EPSILON * fabs(value) ? whole : value;
 }

@@ -5,7 +5,6 @@
 
 enum { NCU_MAX_COLUMNS = 1 << 14 };
 
-/* Once its metric has a name, the storing thread may read it, and nothing in it changes. */
 struct ncu_column {
     guint index;
     bool adds_up, is_time, is_of_device, is_text;
@@ -13,12 +12,12 @@ struct ncu_column {
     char *name, *section, *printed_name, *printed_section;
 };
 
-/* The reading thread's. The arrays go by a column's index. */
+/* The arrays go by a column's index. */
 struct ncu_columns {
     GPtrArray *all;
     GPtrArray *printed_units;       /* as the file last gave them */
     double scales[NCU_MAX_COLUMNS]; /* from those units */
-    guint places[NCU_MAX_COLUMNS];  /* of the latest values in their batch */
+    guint places[NCU_MAX_COLUMNS];  /* of the latest values in their launch */
     bool is_full;
     GHashTable *by_key;
     GHashTable *name_uses; /* how many sections have a metric of each name */

@@ -1,8 +1,7 @@
-/* Kernel launches with NVIDIA's counters, however they were printed. Until ncu_launches_finish the run is another
- * thread's, and the reader must not touch it. */
+/* Kernel launches with NVIDIA's counters, however they were printed. */
 #pragma once
 
-#include "formats/ncu/store.h"
+#include "formats/ncu/launch.h"
 
 #define NCU_TOOL "ncu"
 

@@ -40,12 +40,13 @@ static void add_to_cell(struct ncu_sums *sums, guint index, double total, double
     g_array_index(sums->cells, struct cell, index).weight += weight;
 }
 
-void ncu_sums_add(struct ncu_sums *sums, const struct ncu_launch *launch, const struct ncu_value *values, guint count)
+void ncu_sums_add(struct ncu_sums *sums, const struct ncu_reading *reading)
 {
-    double launches = MAX(launch->count, 1), weight_of_means = launches * (launch->time_ns > 0 ? launch->time_ns : 1);
+    double launches = MAX(reading->launch.count, 1);
+    double weight_of_means = launches * (reading->time_ns > 0 ? reading->time_ns : 1);
     sums->launches += launches;
-    sums->time_ns += launch->time_ns * launches;
-    for (const struct ncu_value *value = values; value < values + count; value++) {
+    sums->time_ns += reading->time_ns * launches;
+    for (const struct ncu_value *value = reading->values; value < reading->values + reading->value_count; value++) {
         double weight = value->column->adds_up ? launches : weight_of_means;
         if (!isnan(value->number) && !value->column->is_of_device)
             add_to_cell(sums, value->column->index, value->number * weight, weight);
