@@ -21,7 +21,8 @@ struct hierarchy_port {
     struct cache
         *caches[SIM_DRAM]; /* by level. In the first, a hit on a line with no flags that matter needs only a stamp */
     struct sim_footprint *footprint;
-    bool is_plain; /* see shortcut.h */
+    uint64_t missed_line, missed_stride; /* of the second level, lately */
+    bool is_plain;                       /* see shortcut.h */
     struct buffers miss_buffers;
     uint64_t miss_start_fs; /* when the last data miss got its buffer */
     struct sim_core_counts counts;

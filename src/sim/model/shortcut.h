@@ -35,12 +35,33 @@ struct shortcut_source {
     struct cache_slot *victim; /* in the second */
 };
 
+/* The host's caches miss on the slots that the second level's misses need. Where those keep a stride, the host can
+ * fetch each link of the chain a few misses before it is read. */
+SIM_INLINE void shortcut_expect(struct hierarchy_port *port, uint64_t line)
+{
+    enum { SLOT_STEPS = 4, PARENT_STEPS = 2, DIGEST_STEPS = 6 };
+    uint64_t stride = line - port->missed_line;
+    bool is_steady = stride == port->missed_stride;
+    port->missed_line = line;
+    port->missed_stride = stride;
+    if (!is_steady)
+        return;
+    struct cache *second = port->caches[SIM_L2], *third = port->caches[SIM_L3];
+    __builtin_prefetch(cache_place_of(third, line + DIGEST_STEPS * stride).digest);
+    __builtin_prefetch(cache_last_in_order(cache_place_of(second, line + SLOT_STEPS * stride)));
+    __builtin_prefetch(
+        cache_slot_at(third, cache_last_in_order(cache_place_of(second, line + PARENT_STEPS * stride))->parent));
+    struct cache_place place = cache_place_of(third, line + PARENT_STEPS * stride);
+    __builtin_prefetch(place.set + __builtin_ctz(digest_candidates(place.digest, place.line) | 1 << DIGEST_WAYS));
+}
+
 /* Whether the second level may simply take the line from the third. */
-SIM_INLINE bool shortcut_find_third(const struct hierarchy_port *port, struct cache_place place, bool exclusive,
+SIM_INLINE bool shortcut_find_third(struct hierarchy_port *port, struct cache_place place, bool exclusive,
                                     struct shortcut_source *source)
 {
     if (!port->caches[SIM_L3])
         return false;
+    shortcut_expect(port, place.line);
     source->victim = cache_last_in_order(place);
     __builtin_prefetch(cache_slot_at(port->caches[SIM_L3], source->victim->parent), 1);
     source->place = cache_place_of(port->caches[SIM_L3], place.line);
