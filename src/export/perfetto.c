@@ -55,21 +55,28 @@ static int64_t process_of(struct trace *trace, item_id item)
     return process;
 }
 
+struct arguments {
+    struct run *run;
+    json_t *values;
+};
+
+static void add_argument(void *context, int64_t id, sqlite3_value *value)
+{
+    const struct arguments *arguments = context;
+    const struct metric *metric = run_metric_by_id(arguments->run, id);
+    int type = sqlite3_value_type(value);
+    if (metric)
+        json_object_set_new_nocheck(arguments->values, metric->name,
+                                    type == SQLITE_INTEGER ? json_integer(sqlite3_value_int64(value))
+                                    : type == SQLITE_FLOAT ? json_real(sqlite3_value_double(value))
+                                                           : json_string((const char *)sqlite3_value_text(value)));
+}
+
 static json_t *values_of(struct run *run, item_id item)
 {
-    json_t *values = json_object();
-    sqlite3_stmt *query = run_statement(run, "SELECT metric, value FROM item_values WHERE item = ?");
-    sqlite3_bind_int64(query, 1, item);
-    while (run_step(run, query)) {
-        const struct metric *metric = run_metric_by_id(run, sqlite3_column_int64(query, 0));
-        int type = sqlite3_column_type(query, 1);
-        if (metric)
-            json_object_set_new(values, metric->name,
-                                type == SQLITE_INTEGER ? json_integer(sqlite3_column_int64(query, 1))
-                                : type == SQLITE_FLOAT ? json_real(sqlite3_column_double(query, 1))
-                                                       : json_string((const char *)sqlite3_column_text(query, 1)));
-    }
-    return values;
+    struct arguments arguments = {run, json_object()};
+    run_visit_values(run, item, add_argument, &arguments);
+    return arguments.values;
 }
 
 /* Slices of one thread have to nest, so a span that overlaps another in part goes to a further lane. */
