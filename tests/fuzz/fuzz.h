@@ -61,4 +61,5 @@ void fuzz_options(const char *sample);
 void fuzz_records(const char *sample);
 void fuzz_request(const char *sample);
 void fuzz_run(const char *sample);
+void fuzz_symbols(const char *sample);
 void fuzz_trace(const char *sample);

@@ -15,9 +15,9 @@ static const struct target {
     const char *name;
     void (*run)(const char *sample);
 } targets[] = {
-    {"bookmarks", fuzz_bookmarks}, {"config", fuzz_config},   {"cubin", fuzz_cubin},
-    {"import", fuzz_import},       {"options", fuzz_options}, {"records", fuzz_records},
-    {"request", fuzz_request},     {"run", fuzz_run},         {"trace", fuzz_trace},
+    {"bookmarks", fuzz_bookmarks}, {"config", fuzz_config},   {"cubin", fuzz_cubin},     {"import", fuzz_import},
+    {"options", fuzz_options},     {"records", fuzz_records}, {"request", fuzz_request}, {"run", fuzz_run},
+    {"symbols", fuzz_symbols},     {"trace", fuzz_trace},
 };
 
 static const uint8_t *choices, *choices_end;
@@ -102,6 +102,7 @@ static const struct target *start(void)
         g_error("cannot make a scratch folder");
     atexit(remove_scratch);
     g_setenv("HOME", scratch, TRUE);
+    g_setenv("XDG_CACHE_HOME", scratch, TRUE);
     g_setenv("XDG_CONFIG_HOME", scratch, TRUE);
     g_setenv("NVDISASM", "/absent", TRUE); /* it takes a third of a second to start */
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);

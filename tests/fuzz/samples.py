@@ -90,7 +90,7 @@ def add_command_lines(top):
 
 
 def make(top):
-    for target in ("bookmarks", "config", "cubin", "import", "options", "records", "request", "run", "trace"):
+    for target in ("bookmarks", "config", "cubin", "import", "options", "records", "request", "run", "symbols", "trace"):
         (top / target).mkdir(parents=True)
     add_saved_records(top)
     add_recordings(top)
@@ -100,6 +100,7 @@ def make(top):
     memlens("merge", "-o", top / "run/merged", top / "run/timeline", shutil.copy(top / "run/timeline", top / "run/.rank"))
     for cubin in [*TESTS.glob("forms.*.cubin"), *TESTS.glob("cupti/inlined.*.cubin")]:
         shutil.copy(cubin, top / "cubin")
+    shutil.copy(harness.PREFIX / "lib/memlens/memlens-translate", top / "symbols")
     shutil.copy(top / "records/sim/machine1.cfg", top / "config")
     (top / "config/gpu.cfg").write_text(GPU_CONFIG)
     (top / "bookmarks/bookmarks.txt").write_text(BOOKMARKS)

@@ -6,7 +6,8 @@ import subprocess
 import harness
 import samples
 
-INPUTS = {"bookmarks": 2000, "config": 500, "cubin": 1500, "import": 600, "options": 100, "records": 250, "request": 200, "run": 80, "trace": 100}
+INPUTS = {"bookmarks": 2000, "config": 500, "cubin": 1500, "import": 600, "options": 100, "records": 250, "request": 200, "run": 80,
+          "symbols": 60, "trace": 100}
 
 
 class Fuzz(harness.Case):
