@@ -9,6 +9,7 @@ set(packages
   libprotobuf-c
   zlib
   cairo
+  fontconfig
   freetype2
   libevent
   libdw

@@ -1,41 +1,15 @@
 #include "figure/canvas.h"
 
-#include <cairo-ft.h>
-#include <glib.h>
 #include <math.h>
 
 #include "base/text.h"
-
-extern const char font_regular[], font_bold[];
-extern const size_t font_regular_size, font_bold_size;
+#include "figure/font.h"
 
 /* Half the height of digits and capitals, as a share of the font size. */
 static const double HALF_CAP_HEIGHT = 0.35;
 
 /* No figure has room for more, and mangled kernel names run to many kilobytes. */
 enum { MAX_TEXT_CHARACTERS = 400 };
-
-static cairo_font_face_t *load_font(FT_Library library, const char *file, size_t size)
-{
-    FT_Face face;
-    if (FT_New_Memory_Face(library, (const FT_Byte *)file, (FT_Long)size, 0, &face))
-        g_error("the built-in font is damaged");
-    return cairo_ft_font_face_create_for_ft_face(face, 0);
-}
-
-/* The faces live as long as the program, as cairo's glyph cache refers to them. */
-static cairo_font_face_t *font_face(bool bold)
-{
-    static FT_Library library;
-    static cairo_font_face_t *faces[2];
-    if (!library) {
-        if (FT_Init_FreeType(&library))
-            g_error("cannot start FreeType");
-        faces[0] = load_font(library, font_regular, font_regular_size);
-        faces[1] = load_font(library, font_bold, font_bold_size);
-    }
-    return faces[bold];
-}
 
 struct canvas canvas_open(cairo_surface_t *surface, double units_to_surface, double density)
 {
@@ -106,11 +80,28 @@ void canvas_image(struct canvas *canvas, cairo_surface_t *image, struct rect rec
     cairo_restore(cr);
 }
 
-static double advance(cairo_t *cr, const char *text)
+/* Takes each run of characters that one font draws, and returns their width. */
+static double set_text(cairo_t *cr, const char *text, bool bold, bool shows)
 {
-    cairo_text_extents_t extents;
-    cairo_text_extents(cr, text, &extents);
-    return extents.x_advance;
+    double width = 0;
+    for (const char *end = text; *text; text = end) {
+        cairo_font_face_t *face = font_for(g_utf8_get_char(text), bold);
+        while (*end && font_for(g_utf8_get_char(end), bold) == face)
+            end = g_utf8_next_char(end);
+        g_autofree char *run = g_strndup(text, (size_t)(end - text));
+        cairo_text_extents_t extents;
+        cairo_set_font_face(cr, face);
+        cairo_text_extents(cr, run, &extents);
+        width += extents.x_advance;
+        if (shows)
+            cairo_show_text(cr, run);
+    }
+    return width;
+}
+
+static double advance(cairo_t *cr, const char *text, struct text_style style)
+{
+    return set_text(cr, text, style.bold, false);
 }
 
 static char *first_characters(const char *text, glong count)
@@ -119,16 +110,15 @@ static char *first_characters(const char *text, glong count)
     return g_strconcat(start, "…", NULL);
 }
 
-/* Selects the style's font and returns the text as it will be drawn. What cairo takes for invalid would spoil the whole
+/* Selects the style's size and returns the text as it will be drawn. What cairo takes for invalid would spoil the whole
  * context. */
 static char *prepare_text(cairo_t *cr, const char *raw, struct text_style style)
 {
-    cairo_set_font_face(cr, font_face(style.bold));
     cairo_set_font_size(cr, style.size);
 
     g_autofree char *text = text_printable(raw);
     glong length = g_utf8_strlen(text, -1);
-    if (length <= MAX_TEXT_CHARACTERS && (style.max_width == 0 || advance(cr, text) <= style.max_width))
+    if (length <= MAX_TEXT_CHARACTERS && (style.max_width == 0 || advance(cr, text, style) <= style.max_width))
         return g_steal_pointer(&text);
 
     glong fits = 0;
@@ -136,7 +126,7 @@ static char *prepare_text(cairo_t *cr, const char *raw, struct text_style style)
     while (too_long - fits > 1) {
         glong middle = (fits + too_long) / 2;
         g_autofree char *trial = first_characters(text, middle);
-        if (style.max_width == 0 || advance(cr, trial) <= style.max_width)
+        if (style.max_width == 0 || advance(cr, trial, style) <= style.max_width)
             fits = middle;
         else
             too_long = middle;
@@ -147,7 +137,7 @@ static char *prepare_text(cairo_t *cr, const char *raw, struct text_style style)
 double canvas_text_width(struct canvas *canvas, const char *text, struct text_style style)
 {
     g_autofree char *shown = prepare_text(canvas->cr, text, style);
-    return advance(canvas->cr, shown);
+    return advance(canvas->cr, shown, style);
 }
 
 double canvas_text(struct canvas *canvas, double x, double y, const char *text, struct text_style style)
@@ -155,13 +145,13 @@ double canvas_text(struct canvas *canvas, double x, double y, const char *text, 
     cairo_t *cr = canvas->cr;
     cairo_save(cr);
     g_autofree char *shown = prepare_text(cr, text, style);
-    double width = advance(cr, shown);
+    double width = advance(cr, shown, style);
     cairo_translate(cr, x, y);
     if (style.upright)
         cairo_rotate(cr, -M_PI / 2);
     canvas_color(canvas, style.color, 1);
     cairo_move_to(cr, -width * style.align / 2, style.size * HALF_CAP_HEIGHT);
-    cairo_show_text(cr, shown);
+    set_text(cr, shown, style.bold, true);
     cairo_new_path(cr);
     cairo_restore(cr);
     return width;

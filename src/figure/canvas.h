@@ -1,4 +1,4 @@
-/* Drawing on cairo in the figure's own units (CSS pixels), with the font that is built into the program. */
+/* Drawing on cairo in the figure's own units (CSS pixels). */
 #pragma once
 
 #include <cairo.h>

@@ -1,6 +1,5 @@
 """Records saved from an H100: the hardware tests' own checks, and the same records damaged."""
 
-import os
 
 import harness
 import sampled

@@ -70,6 +70,16 @@ class Names(mishaps.Case):
                 words = subprocess.run(["bash", "-c", f"printf '%s/' {command}"], cwd=self.dir, capture_output=True).stdout
                 self.assertEqual(words, program + b"/" + name + b"/")
 
+    def test_a_figure_draws_letters_that_its_own_font_lacks(self):
+        """As boxes, the two Armenian titles would look the same."""
+        if not (shutil.which("fc-list") and subprocess.check_output(["fc-list", ":charset=531 532:outline=true"])):
+            self.skipTest("this machine has no Armenian font")
+        self.output("import", mishaps.SAMPLE, "-o", "a.mlens")
+        for title in "\u0531", "\u0532":
+            (self.dir / "figure.json").write_text(json.dumps({"title": f"a {title} b", "subplots": [{"metric": "IPC"}]}))
+            self.output("plot", "a.mlens", "--figure", "figure.json", "-o", f"{title}.png")
+        self.assertNotEqual((self.dir / "\u0531.png").read_bytes(), (self.dir / "\u0532.png").read_bytes())
+
     def test_the_printed_command_reads_the_records_of_any_run(self):
         for name in NAMES:
             run = b"./" + name.replace(b"%", b"")
