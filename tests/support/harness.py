@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT / "build"))
+PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
 MEMLENS = PREFIX / "bin" / "memlens"
 SHARED = ROOT.parent / "shared"
 SKIPPED = 77
