@@ -100,11 +100,10 @@ static bool keep_callees(struct extract *extract, size_t caller)
     const struct cubin *cubin = extract->cubin;
     for (size_t i = 1; i < cubin->section_count; i++) {
         size_t entry = extract_owner(cubin, i) == caller ? cubin_relocation_size(&cubin->sections[i]) : 0;
-        const struct vector *table = &extract->sections[i].contents;
-        for (size_t at = 0; entry && at + entry <= table->size; at += entry) {
+        const struct vector table = extract->sections[i].contents;
+        for (size_t at = 0; entry && at + entry <= table.size; at += entry) {
             Elf64_Rela relocation = {0};
-            enum reference reference =
-                extract_reference(extract, caller, memcpy(&relocation, table->bytes + at, entry));
+            enum reference reference = extract_reference(extract, caller, memcpy(&relocation, table.bytes + at, entry));
             size_t symbol = ELF64_R_SYM(relocation.r_info), callee = cubin_code_section(cubin, symbol);
             if (reference != NO_REFERENCE && cubin_symbol(cubin, symbol).st_other & STO_CUDA_ENTRY)
                 return extract_refuse(extract, "it launches kernels from the device");
