@@ -42,7 +42,7 @@ lint: all ## check format and run the linters
 	@scripts/lint $(BUILD)
 
 format: ## reformat the code
-	@git ls-files -co --exclude-standard '*.[ch]' '*.cu' '*.cuh' '*.cpp' '*.def' | xargs clang-format -i
+	@git ls-files -co --exclude-standard '*.[ch]' '*.cu' '*.cuh' '*.cpp' '*.def' | xargs clang-format-22 -i
 	@npm --prefix web run --silent format
 
 install: product ## install under PREFIX

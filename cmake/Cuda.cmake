@@ -4,6 +4,8 @@ set(roots ${CMAKE_SOURCE_DIR}/.deps/cuda $ENV{CUDA_HOME} /usr/local/cuda)
 set(suffixes include targets/x86_64-linux/include extras/CUPTI/include)
 find_program(NVCC nvcc HINTS ${roots} PATH_SUFFIXES bin)
 find_program(NVDISASM nvdisasm HINTS ${roots} PATH_SUFFIXES bin)
+# CUDA 13 refuses the headers of GCC 16. The host's compiler only preprocesses the kernels and builds their drivers.
+find_program(NVCC_HOST_COMPILER NAMES $ENV{NVCC_CCBIN} g++-15 g++-14 g++-13 g++-12 g++)
 if(NVCC)
   file(REAL_PATH ${NVCC} nvcc_file)
   get_filename_component(nvcc_folder ${nvcc_file} DIRECTORY)
@@ -36,7 +38,7 @@ function(memlens_nvcc output source)
   string(MAKE_C_IDENTIFIER nvcc_${name} target)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${target}.d
-    COMMAND ${NVCC} -O2 -Werror all-warnings -I${CMAKE_SOURCE_DIR}/src -I${CMAKE_SOURCE_DIR}/include
+    COMMAND ${NVCC} -ccbin ${NVCC_HOST_COMPILER} -std=c++20 -O2 -Werror all-warnings -I${CMAKE_SOURCE_DIR}/src -I${CMAKE_SOURCE_DIR}/include
             -MD -MF ${CMAKE_CURRENT_BINARY_DIR}/${target}.d -o ${output} ${source} ${ARGN}
     COMMENT "Building CUDA ${name}" VERBATIM)
   add_custom_target(${target} ALL DEPENDS ${output})

@@ -17,7 +17,7 @@ add_custom_command(
 add_custom_command(
   OUTPUT ${page}/main.js ${page}/report.js ${page}/viewer.css ${page}/report.css
   COMMAND node_modules/.bin/esbuild src/main.ts src/report.ts src/viewer.css src/report.css
-          --bundle --minify --target=es2022 --log-level=warning --outdir=${page}
+          --bundle --minify --target=es2025 --log-level=warning --outdir=${page}
   DEPENDS ${page_sources} ${CMAKE_BINARY_DIR}/generated/page-packages
   WORKING_DIRECTORY ${web}
   COMMENT "Bundling the viewer's page")

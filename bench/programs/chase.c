@@ -5,7 +5,7 @@
 enum { LINES = 4 << 20 };
 
 static struct {
-    _Alignas(64) uint32_t next;
+    alignas(64) uint32_t next;
 } lines[LINES];
 
 int main(void)

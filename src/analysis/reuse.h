@@ -7,12 +7,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* The distance of a first touch. */
-#define REUSE_COLD UINT64_MAX
+constexpr uint64_t REUSE_COLD = UINT64_MAX;
 
 struct reuse_histogram {
     uint64_t cold;

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <math.h>
+#include <stdckdint.h>
 #include <string.h>
 
 /* Each query of rows gives the item's id, and then the label columns of its shape. */
@@ -241,8 +242,7 @@ static void combine(struct value *into, struct column *column, struct value valu
         *into = added > before ? value : *into;
     else if (column->metric->combine == COMBINE_MEAN)
         *into = real_value(before + (added - before) / (double)column->combined);
-    else if (into->type == VALUE_INT && value.type == VALUE_INT &&
-             !__builtin_add_overflow(into->integer, value.integer, &sum))
+    else if (into->type == VALUE_INT && value.type == VALUE_INT && !ckd_add(&sum, into->integer, value.integer))
         into->integer = sum;
     else
         *into = real_value(before + added);

@@ -1,8 +1,6 @@
 /* Errors travel up as text and the command prints them once. A message names the file, the place and the cause. */
 #pragma once
 
-#include <stdbool.h>
-
 struct error {
     char text[1024];
 };

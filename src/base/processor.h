@@ -1,8 +1,6 @@
 /* Which processor this is, as CPUID tells it. */
 #pragma once
 
-#include <stdbool.h>
-
 enum processor_vendor { PROCESSOR_OTHER, PROCESSOR_INTEL, PROCESSOR_AMD };
 
 struct processor {

@@ -1,7 +1,6 @@
 #include "base/spelling.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/text.h"

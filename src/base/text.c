@@ -3,7 +3,6 @@
 #include <csv.h>
 #include <glib.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,7 +3,6 @@
 #define MEMLENS_CPU_LOCK_H
 
 #include <linux/futex.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>

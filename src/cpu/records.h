@@ -41,7 +41,7 @@ struct cpu_control {
     uint64_t images;       /* how many there should be logs of */
     uint64_t ended_images; /* of those, how many have saved for the last time */
 
-    _Alignas(64) uint8_t settings[];
+    alignas(64) uint8_t settings[];
 };
 
 enum cpu_record_type {

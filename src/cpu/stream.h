@@ -15,7 +15,6 @@
 #ifndef MEMLENS_CPU_STREAM_H
 #define MEMLENS_CPU_STREAM_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -5,9 +5,9 @@
 
 /* Distances in the figure's units, and line heights as multiples of the font size. */
 enum { FIGURE_PADDING = 12, TICK_LENGTH = 4, LABEL_GAP = 4 };
-#define LINE_HEIGHT 1.35
-#define PANEL_TITLE_HEIGHT 1.6
-#define LAUNCH_STRIP_HEIGHT 1.5
+constexpr double LINE_HEIGHT = 1.35;
+constexpr double PANEL_TITLE_HEIGHT = 1.6;
+constexpr double LAUNCH_STRIP_HEIGHT = 1.5;
 
 /* Places every panel. Margins that the description leaves open are made to fit the labels. */
 void scene_layout(struct scene *scene, struct canvas *canvas);

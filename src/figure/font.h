@@ -3,7 +3,6 @@
 
 #include <cairo.h>
 #include <glib.h>
-#include <stdbool.h>
 
 /* It lives as long as the program, as cairo's glyph cache refers to it. */
 cairo_font_face_t *font_for(gunichar character, bool bold);

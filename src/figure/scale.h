@@ -2,11 +2,10 @@
 #pragma once
 
 #include <math.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Axis ends stay within this magnitude, so that their difference is always finite. */
-#define SCALE_LIMIT 1e100
+constexpr double SCALE_LIMIT = 1e100;
 
 struct interval {
     double min, max;

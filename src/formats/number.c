@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <math.h>
+#include <stdckdint.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -164,8 +165,7 @@ bool number_parse_u64(const char *text, unsigned base, uint64_t *value)
     for (; *at; at++) {
         unsigned letter = (unsigned)(*at | 0x20) - 'a';
         unsigned digit = is_digit(*at) ? (unsigned)(*at - '0') : letter < 6 ? letter + 10 : base;
-        if (digit >= base || __builtin_mul_overflow(result, base, &result) ||
-            __builtin_add_overflow(result, digit, &result))
+        if (digit >= base || ckd_mul(&result, result, base) || ckd_add(&result, result, digit))
             return false;
     }
     *value = result;

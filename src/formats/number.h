@@ -1,7 +1,6 @@
 /* Numbers as other tools print them, in any locale. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -58,7 +58,7 @@ enum launch_loss {
     LOST_ACCESSES = 1 << 8, /* that had no slot */
 };
 
-#define SET_OVERFLOWED (UINT64_C(1) << 62)
+constexpr uint64_t SET_OVERFLOWED = UINT64_C(1) << 62;
 
 /* Tail: for each set, the sectors that were new to it, with SET_OVERFLOWED if it had no room for some. Then the
  * counters, [counter][slot], unless they are those of this code's previous launch. */

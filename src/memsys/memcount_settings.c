@@ -9,10 +9,7 @@
 
 enum type { NUMBER, FLAG, NAME };
 
-#define KEY(name, type, field)                                \
-    {                                                         \
-        name, type, offsetof(struct memcount_settings, field) \
-    }
+#define KEY(name, type, field) {name, type, offsetof(struct memcount_settings, field)}
 
 static const struct key {
     const char *name;

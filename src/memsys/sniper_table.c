@@ -14,18 +14,9 @@ struct row {
     const char *format;
 };
 
-#define COUNT_ROW(label, terms)       \
-    {                                 \
-        label, terms, NULL, 1, "%.0f" \
-    }
-#define PERCENT_ROW(label, terms, whole)   \
-    {                                      \
-        label, terms, whole, 100, "%.2f%%" \
-    }
-#define MPKI_ROW(indent, terms)                            \
-    {                                                      \
-        indent "mpki", terms, "instructions", 1000, "%.2f" \
-    }
+#define COUNT_ROW(label, terms) {label, terms, NULL, 1, "%.0f"}
+#define PERCENT_ROW(label, terms, whole) {label, terms, whole, 100, "%.2f%%"}
+#define MPKI_ROW(indent, terms) {indent "mpki", terms, "instructions", 1000, "%.2f"}
 #define MISSES "read_misses+write_misses-upgrades" /* Sniper's table leaves upgrades out */
 
 static const struct row CORE_ROWS[] = {

@@ -7,8 +7,8 @@
 #include "merge/merger.h"
 #include "report/report.h"
 
-#define MAX_TIME_NS (INT64_C(1) << 62)
-#define MAX_SHIFT_NS (INT64_C(1) << 59)
+constexpr int64_t MAX_TIME_NS = INT64_C(1) << 62;
+constexpr int64_t MAX_SHIFT_NS = INT64_C(1) << 59;
 
 enum { MAX_RANK = 1 << 24, NO_RANK = -1 };
 

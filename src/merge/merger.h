@@ -22,7 +22,7 @@ struct merge_rank {
     item_id item;
 };
 
-#define MERGE_UNKNOWN INT64_MIN
+constexpr int64_t MERGE_UNKNOWN = INT64_MIN;
 
 struct merge_pool;
 

@@ -4,7 +4,7 @@
 
 #include "merge/merger.h"
 
-#define NOTABLE_IMBALANCE 1.1
+constexpr double NOTABLE_IMBALANCE = 1.1;
 
 struct pooled_value {
     int64_t metric;

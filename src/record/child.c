@@ -53,7 +53,7 @@ static void silence_streams(void)
 }
 
 /* Waits for a byte on `link`, then becomes the program or sends back errno. */
-static _Noreturn void become_program(const struct recording *recording, int link)
+[[noreturn]] static void become_program(const struct recording *recording, int link)
 {
     char go;
     if (TEMP_FAILURE_RETRY(read(link, &go, 1)) == 1) {

@@ -3,7 +3,7 @@
 #include "run/queue.h"
 #include "run/run_internal.h"
 
-#define MAX_ITEM (INT64_MAX / 2)
+constexpr int64_t MAX_ITEM = INT64_MAX / 2;
 
 static const struct queue_table items = {"INSERT INTO items SELECT c0, c1, c2, c3 FROM queued(?)", 4};
 static const struct queue_table spans = {"INSERT OR REPLACE INTO spans SELECT c0, c1, c2, c3 FROM queued(?)", 4};

@@ -5,8 +5,6 @@
  * name, and is never split. */
 #pragma once
 
-#include <stdbool.h>
-
 #define METRIC_COUNTER_PREFIX "counters."
 
 enum metric_kind {

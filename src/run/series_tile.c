@@ -16,7 +16,7 @@ enum {
     ZSTD_LEVEL = 1,
 };
 
-#define LARGEST_EXACT_INTEGER 0x1p53
+constexpr double LARGEST_EXACT_INTEGER = 0x1p53;
 
 static inline bool is_integer(double value)
 {

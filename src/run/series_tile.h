@@ -29,8 +29,8 @@ enum {
 };
 
 /* Far enough from the ends of int64_t that sums and differences of two such x cannot overflow. */
-#define SERIES_MAX_X (INT64_C(1) << 60)
-#define SERIES_MAX_SAMPLES (INT64_C(1) << (SERIES_FANOUT_BITS * (SERIES_MAX_LEVELS - 1)))
+constexpr int64_t SERIES_MAX_X = INT64_C(1) << 60;
+constexpr int64_t SERIES_MAX_SAMPLES = INT64_C(1) << (SERIES_FANOUT_BITS * (SERIES_MAX_LEVELS - 1));
 
 /* One row of one cell. */
 struct series_entry {

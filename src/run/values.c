@@ -39,7 +39,7 @@ enum { BLOCK_COLUMN, KNOWN_COLUMN, FIRST_VALUE_COLUMN };
 static const struct queue_table value_rows = {"INSERT INTO value_rows SELECT * FROM queued(?) WHERE true "
                                               "ON CONFLICT DO UPDATE SET known = known | excluded.known" ALL_MERGED,
                                               QUEUE_MAX_COLUMNS};
-_Static_assert(FIRST_VALUE_CELL + COLUMNS == QUEUE_MAX_COLUMNS, "the insertion takes every column");
+static_assert(FIRST_VALUE_CELL + COLUMNS == QUEUE_MAX_COLUMNS, "the insertion takes every column");
 
 const char run_values_schema[] =
     "CREATE TABLE value_rows (item INTEGER NOT NULL REFERENCES items, block INTEGER NOT NULL, "

@@ -23,7 +23,7 @@ static bool note_progress(void *job, int64_t done, int64_t total)
     return true;
 }
 
-static _Noreturn void run_child(struct import_job *job, struct import_request request)
+[[noreturn]] static void run_child(struct import_job *job, struct import_request request)
 {
     /* The server's handlers would pass the child's signals to the parent's event loop. */
     signal(SIGINT, SIG_DFL);

@@ -6,7 +6,6 @@
 
 #include <glib.h>
 #include <math.h>
-#include <stdbool.h>
 
 #define CONFIG_REQUIRED NAN
 

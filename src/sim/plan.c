@@ -7,7 +7,7 @@
 #include "sim/model/consumer.h"
 #include "sim/presets.h"
 
-#define MAX_INSTRUCTIONS (UINT64_C(1) << 60)
+constexpr uint64_t MAX_INSTRUCTIONS = UINT64_C(1) << 60;
 
 const struct option_spec sim_options[] = {
     {"config", 'c', "FILE|NAME", "a Sniper .cfg, or " SIM_PRESET_NAMES "; repeat it to compare machines",

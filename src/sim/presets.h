@@ -1,8 +1,6 @@
 /* The built-in configurations, as .cfg text. "base" holds the defaults and loads before any other. */
 #pragma once
 
-#include <stdbool.h>
-
 struct error;
 
 #define SIM_PRESET_NAMES "host, gainestown, haswell, skylake, sunnycove"

@@ -108,7 +108,7 @@ static char *pfm_name(const char *name, const char *pmu)
 }
 
 /* libpfm4 takes its PMU once for each process. Exits with the number of codes that agree, or 0 if any does not. */
-static _Noreturn void compare_codes(const char *pmu, enum counter_family family)
+[[noreturn]] static void compare_codes(const char *pmu, enum counter_family family)
 {
     setenv("LIBPFM_FORCE_PMU", pmu, true);
     int agreeing = 0;

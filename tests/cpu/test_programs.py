@@ -53,7 +53,7 @@ class Mechanisms(CpuCase):
             self.assertEqual(sum(row["reads"] for row in processes), self.totals()["reads"])
 
     def test_exceptions(self):
-        subprocess.run(["c++", "-g", harness.ROOT / "tests/cpu/programs/exceptions.cpp", "-o", "throws"], cwd=self.dir,
+        subprocess.run(["c++", "-std=c++23", "-g", harness.ROOT / "tests/cpu/programs/exceptions.cpp", "-o", "throws"], cwd=self.dir,
                        check=True)
         self.assert_as_native("./throws", options=["--detail"])
         (numbers,) = [row for row in self.rows("object") if row["name"].startswith("main (")]

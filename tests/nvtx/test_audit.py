@@ -124,7 +124,7 @@ class Audit(harness.Case):
         (self.dir / "user.cpp").write_text(
             '#include <memlens/audit.h>\nint main() { memlens_auditor a{}; return memlens_audit_open(&a, "d", 1); }\n')
         (self.dir / "CMakeLists.txt").write_text(
-            "cmake_minimum_required(VERSION 3.16)\nproject(user CXX)\nfind_package(memlens 0.1 REQUIRED)\n"
+            "cmake_minimum_required(VERSION 4.4)\nproject(user CXX)\nfind_package(memlens 0.1 REQUIRED)\n"
             "add_executable(user user.cpp)\ntarget_link_libraries(user memlens::audit)\n")
         call("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_FLAGS=-Wall -Wpedantic -Werror")
         call("cmake", "--build", "out")

@@ -6,8 +6,8 @@
 #include "gpu/sass/rewrite.h"
 #include "support/nvdisasm.h"
 
-#define FIRST_ADDRESS UINT64_C(0x7f0111111100)
-#define SECOND_ADDRESS UINT64_C(0x7f0122222200)
+constexpr uint64_t FIRST_ADDRESS = 0x7f0111111100;
+constexpr uint64_t SECOND_ADDRESS = 0x7f0122222200;
 
 static struct sample {
     const char *name;

@@ -6,7 +6,7 @@
 #include "gpu/sass/survey.h"
 #include "support/nvdisasm.h"
 
-#define VARIABLE_ADDRESS UINT64_C(0x7f0123456780)
+constexpr uint64_t VARIABLE_ADDRESS = 0x7f0123456780;
 
 static struct sample {
     const char *name;

@@ -111,8 +111,9 @@ class Simulator(Case):
 
     def test_phases(self):
         one_pass = 4 * LINES  # at least, in instructions
+        start_up = self.simulate("--", PATTERNS, "nothing")["totals"]["instructions"]
         for extra, misses in ([], 0), (["--no-cache-warming"], LINES):
-            totals = self.simulate("-c", "gainestown", "--fast-forward", 3 * one_pass, *extra, "--detailed", 2 * one_pass,
+            totals = self.simulate("-c", "gainestown", "--fast-forward", start_up + 2 * one_pass, *extra, "--detailed", 2 * one_pass,
                                    "--", PATTERNS, "scan")["totals"]
             self.assertAlmostEqual(totals["instructions"], 2 * one_pass, delta=64)
             self.assertAlmostEqual(totals["last_level_misses"], misses, delta=5)

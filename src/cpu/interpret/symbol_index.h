@@ -3,7 +3,6 @@
 
 #include <elfutils/libdwfl.h>
 #include <glib.h>
-#include <stdbool.h>
 
 #define SYMBOL_INDEX_MAGIC "mlensym1"
 

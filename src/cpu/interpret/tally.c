@@ -2,10 +2,8 @@
 
 enum { MAIN_VALUES = 5 };
 
-#define SIZE_NAMES(prefix)                                                                                    \
-    {                                                                                                         \
-        prefix "1", prefix "2", prefix "4", prefix "8", prefix "16", prefix "32", prefix "64", prefix "other" \
-    }
+#define SIZE_NAMES(prefix) \
+    {prefix "1", prefix "2", prefix "4", prefix "8", prefix "16", prefix "32", prefix "64", prefix "other"}
 
 static void add_traffic(struct cpu_traffic *to, const struct cpu_traffic *more)
 {

@@ -10,7 +10,7 @@ enum {
     MAX_CHUNKS = 1 << 26,
 };
 
-#define NO_CHUNK UINT64_MAX
+constexpr uint64_t NO_CHUNK = UINT64_MAX;
 
 uint8_t *footprint_map;
 /* For each line, one more than the last closed window that touched it, or 0. */

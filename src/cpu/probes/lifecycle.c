@@ -8,7 +8,7 @@
 #include "cpu/probes/ledger.h"
 #include "cpu/probes/streaming.h"
 
-_Static_assert(THREAD_PROBES_OFFSET + sizeof(struct probe_thread) <= THREAD_AREA_BYTES, "the probes' part must fit");
+static_assert(THREAD_PROBES_OFFSET + sizeof(struct probe_thread) <= THREAD_AREA_BYTES, "the probes' part must fit");
 
 struct measure measure;
 static const char *records_folder;

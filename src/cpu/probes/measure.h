@@ -67,7 +67,7 @@ struct probe_thread {
     uint64_t spare;     /* see budget_of */
     uint8_t attention;
     uint64_t saved_address, saved_count; /* the operands of a variable access, from before it ran */
-    _Alignas(64) uint8_t saved_mask[64];
+    alignas(64) uint8_t saved_mask[64];
     uint8_t saved_indices[64];
 
     struct thread *thread;
@@ -94,7 +94,7 @@ struct probe_thread {
     struct detail_thread *detail;
     struct heap_call heap_call;
 
-    _Alignas(PAGE_BYTES) uint64_t counters[STREAM_MAX_BLOCKS];
+    alignas(PAGE_BYTES) uint64_t counters[STREAM_MAX_BLOCKS];
     struct cpu_traffic variable_traffic[MAX_VARIABLE_BLOCKS];
 };
 

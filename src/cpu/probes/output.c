@@ -76,7 +76,7 @@ static long open_file(const char *stream)
 void output_start(const char *folder)
 {
     char path[PATH_BYTES];
-    image = (__typeof__(image)){.folder = folder, .pid = (uint32_t)SYS(SYS_getpid)};
+    image = (typeof(image)){.folder = folder, .pid = (uint32_t)SYS(SYS_getpid)};
     for (;; image.number++) {
         name_file(path, CPU_LOG_STREAM, RECORDS_SUFFIX);
         long fd = create_file(path, O_EXCL);

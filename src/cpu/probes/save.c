@@ -7,8 +7,8 @@
 #include "cpu/probes/streaming.h"
 
 /* In ticks of the time stamp counter, which runs at 2 GHz or more. */
-#define FIRST_INTERVAL UINT64_C(100000000)
-#define LONGEST_INTERVAL UINT64_C(2000000000)
+constexpr uint64_t FIRST_INTERVAL = 100000000;
+constexpr uint64_t LONGEST_INTERVAL = 2000000000;
 
 enum { WAIT_PER_COST = 20 };
 

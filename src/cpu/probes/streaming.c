@@ -32,7 +32,7 @@ static struct stream_process process;
 
 /* The program's registers beyond those that the dispatcher saves. */
 struct guest_state {
-    _Alignas(64) uint8_t bytes[SAVED_BYTES];
+    alignas(64) uint8_t bytes[SAVED_BYTES];
 };
 
 static void enter(const struct active *active, struct guest_state *state)

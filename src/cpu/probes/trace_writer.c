@@ -23,8 +23,8 @@ struct trace_thread {
 };
 
 /* zstd is built with a stack protector. */
-_Noreturn void trace_stack_damaged(void) __asm__("__stack_chk_fail");
-_Noreturn void trace_stack_damaged(void)
+[[noreturn]] void trace_stack_damaged(void) __asm__("__stack_chk_fail");
+[[noreturn]] void trace_stack_damaged(void)
 {
     engine_fail("the translator's stack was overwritten", NULL);
 }

@@ -11,7 +11,7 @@
 #include "cpu/translate/signals.h"
 #include "cpu/translate/syscalls.h"
 
-#define CLEAR_HANDLERS (UINT64_C(1) << 32) /* CLONE_CLEAR_SIGHAND */
+constexpr uint64_t CLEAR_HANDLERS = UINT64_C(1) << 32; /* CLONE_CLEAR_SIGHAND */
 
 void clone_child_start(struct thread *thread);
 

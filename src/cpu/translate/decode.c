@@ -2,8 +2,8 @@
 #include "cpu/translate/classify.h"
 #include "cpu/translate/loader.h"
 
-static __typeof__(ZydisDecoderDecodeFull) *zydis_decode;
-static __typeof__(ZydisMnemonicGetString) *zydis_mnemonic;
+static typeof(ZydisDecoderDecodeFull) *zydis_decode;
+static typeof(ZydisMnemonicGetString) *zydis_mnemonic;
 static ZydisDecoder decoder;
 
 static void zydis_gave_up(void)
@@ -32,9 +32,9 @@ void decode_init(const char *engine_path)
     if (!loader_map_path(buffer, &library))
         engine_fail("Zydis could not be loaded", buffer);
     loader_relocate(library.bias, library.dynamic, zydis_import);
-    __typeof__(ZydisDecoderInit) *init = (__typeof__(init))loader_symbol(&library, "ZydisDecoderInit");
-    zydis_decode = (__typeof__(zydis_decode))loader_symbol(&library, "ZydisDecoderDecodeFull");
-    zydis_mnemonic = (__typeof__(zydis_mnemonic))loader_symbol(&library, "ZydisMnemonicGetString");
+    typeof(ZydisDecoderInit) *init = (typeof(init))loader_symbol(&library, "ZydisDecoderInit");
+    zydis_decode = (typeof(zydis_decode))loader_symbol(&library, "ZydisDecoderDecodeFull");
+    zydis_mnemonic = (typeof(zydis_mnemonic))loader_symbol(&library, "ZydisMnemonicGetString");
     if (!init || !zydis_decode || !zydis_mnemonic)
         engine_fail("this is not Zydis 4", buffer);
     init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);

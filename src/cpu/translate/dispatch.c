@@ -6,7 +6,7 @@
 
 uint64_t dispatch(struct thread *thread);
 
-static _Noreturn void refuse(const struct stream_block *block)
+[[noreturn]] static void refuse(const struct stream_block *block)
 {
     char buffer[64];
     struct text where = TEXT_IN(buffer);

@@ -3,6 +3,7 @@
  * program that sets a limit for itself would at once be past it. The kernel's soft limit is therefore the program's
  * plus the reservations.
  */
+#include <stdckdint.h>
 #include <sys/resource.h>
 
 #include "cpu/translate/syscalls.h"
@@ -32,7 +33,7 @@ void limit_make_room(void)
         if (!limit->is_set || real_limit(limit, NULL, &real) != 0)
             continue;
         uint64_t reserved = memory_reserved(limit->resource == RLIMIT_DATA);
-        if (__builtin_add_overflow(limit->wanted.rlim_cur, reserved, &real.rlim_cur))
+        if (ckd_add(&real.rlim_cur, limit->wanted.rlim_cur, reserved))
             real.rlim_cur = RLIM_INFINITY;
         real_limit(limit, &real, NULL);
     }

@@ -5,7 +5,7 @@
 #include "cpu/translate/sys.h"
 
 /* Above AddressSanitizer's shadow and below everything that the kernel places by itself. */
-#define ARENA_START UINT64_C(0x200000000000)
+constexpr uint64_t ARENA_START = 0x200000000000;
 
 enum { GRAIN = 16, LARGEST_SMALL = 64 << 10, SLAB_BYTES = 16 << 20 };
 

@@ -4,7 +4,7 @@
 #include "cpu/translate/sys.h"
 
 /* The pages of the three legacy system calls, which can be executed but not read. */
-#define VSYSCALL_START UINT64_C(0xffffffffff600000)
+constexpr uint64_t VSYSCALL_START = 0xffffffffff600000;
 
 /* A file, or a named piece of memory such as the vDSO, at one place in the address space. */
 struct module {

@@ -3,7 +3,7 @@
 #include "cpu/translate/probes.h"
 #include "cpu/translate/syscalls.h"
 
-#define KERNEL_SA_RESTORER UINT64_C(0x04000000)
+constexpr uint64_t KERNEL_SA_RESTORER = 0x04000000;
 #define KERNEL_SS_AUTODISARM INT32_MIN
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 #define BEQUEST_SEGV_BLOCKED SIGNAL_BIT(SIGKILL) /* which cannot be ignored */
@@ -197,7 +197,7 @@ long signals_sigaltstack(struct thread *thread, const uint64_t *arguments)
     return arguments[1] && !guest_write(arguments[1], &before, sizeof before) ? -EFAULT : 0;
 }
 
-static _Noreturn void die_of(struct thread *thread, int signal)
+[[noreturn]] static void die_of(struct thread *thread, int signal)
 {
     if (!thread->borrowed)
         probes_end(thread);

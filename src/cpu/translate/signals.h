@@ -14,7 +14,7 @@
 
 #include "cpu/translate/thread.h"
 
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
 /* What stays deliverable while a signal is pending or being handled. */
 #define OWN_SIGNALS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGTRAP))
 

@@ -35,7 +35,7 @@ static void complain(const char *reason, const char *detail)
     SYS(SYS_write, STDERR_FILENO, buffer, message.length);
 }
 
-_Noreturn void engine_fail(const char *reason, const char *detail)
+[[noreturn]] void engine_fail(const char *reason, const char *detail)
 {
     complain(reason, detail);
     probes_note(reason, detail);
@@ -58,7 +58,7 @@ static bool is_text(const char *path)
     return SYS(SYS_read, fd, head, sizeof head - 1) == (long)strlen(head);
 }
 
-static _Noreturn void launch(struct thread *thread, uint64_t count, char **arguments, char **environment)
+[[noreturn]] static void launch(struct thread *thread, uint64_t count, char **arguments, char **environment)
 {
     enum { RECORDS = 1, FILE = 2, ARGV = 3 };
     if (count <= ARGV)

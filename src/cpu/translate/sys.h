@@ -2,7 +2,6 @@
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -17,8 +16,8 @@ enum { PAGE_BYTES = 4096, PAGE_BITS = 12, PATH_BYTES = 4096, USER_ADDRESS_BITS =
 #define SYS(...) syscall(SYS_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define ALIGN_DOWN(value, to) ((uint64_t)(value) & ~((uint64_t)(to)-1))
-#define ALIGN_UP(value, to) ALIGN_DOWN((uint64_t)(value) + (to)-1, to)
+#define ALIGN_DOWN(value, to) ((uint64_t)(value) & ~((uint64_t)(to) - 1))
+#define ALIGN_UP(value, to) ALIGN_DOWN((uint64_t)(value) + (to) - 1, to)
 
 static inline bool sys_failed(long result)
 {
@@ -69,4 +68,4 @@ uint64_t text_parse_number(const char **cursor, unsigned base);
 const char *text_after(const char *string, const char *prefix);
 
 /* Ends the program because the translator cannot go on. The reason, with `detail` if given, goes into the records. */
-_Noreturn void engine_fail(const char *reason, const char *detail);
+[[noreturn]] void engine_fail(const char *reason, const char *detail);

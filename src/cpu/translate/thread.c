@@ -5,13 +5,13 @@
 
 #include "cpu/lock.h"
 
-_Static_assert(offsetof(struct thread, flags) == SLOT_FLAGS && offsetof(struct thread, pc) == SLOT_PC &&
-                   offsetof(struct thread, resume) == SLOT_RESUME && offsetof(struct thread, self) == SLOT_SELF &&
-                   offsetof(struct thread, stack) == SLOT_STACK && offsetof(struct thread, base) == SLOT_BASE &&
-                   offsetof(struct thread, spill) == SLOT_SPILL && offsetof(struct thread, fs_base) == SLOT_FS &&
-                   offsetof(struct thread, pending) == SLOT_PENDING && offsetof(struct thread, exit) == SLOT_EXIT &&
-                   offsetof(struct thread, vectors) == SLOT_VECTORS,
-               "slots.h must match struct thread");
+static_assert(offsetof(struct thread, flags) == SLOT_FLAGS && offsetof(struct thread, pc) == SLOT_PC &&
+                  offsetof(struct thread, resume) == SLOT_RESUME && offsetof(struct thread, self) == SLOT_SELF &&
+                  offsetof(struct thread, stack) == SLOT_STACK && offsetof(struct thread, base) == SLOT_BASE &&
+                  offsetof(struct thread, spill) == SLOT_SPILL && offsetof(struct thread, fs_base) == SLOT_FS &&
+                  offsetof(struct thread, pending) == SLOT_PENDING && offsetof(struct thread, exit) == SLOT_EXIT &&
+                  offsetof(struct thread, vectors) == SLOT_VECTORS,
+              "slots.h must match struct thread");
 
 enum { STACKS_OFFSET = 64 << 10 };
 

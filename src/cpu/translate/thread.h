@@ -40,7 +40,7 @@ struct thread {
     uint64_t fs_base;
     uint32_t pending; /* the signal that waits for a safe point, or 0 */
     uint32_t exit;
-    _Alignas(16) uint8_t vectors[16][16];
+    alignas(16) uint8_t vectors[16][16];
 
     unsigned variant; /* which translation of the code it runs: the probes' choice */
     uint32_t pid, tid;
@@ -90,10 +90,10 @@ uint64_t thread_read_fs(void);
 /* entry.S */
 extern const char engine_miss[], engine_exit[], engine_resume[], engine_resume_end[], engine_trapped[];
 extern const char guarded_check[], guarded_done[], guarded_cancel[], guest_copy_move[], guest_copy_done[];
-_Noreturn void engine_enter(void);
+[[noreturn]] void engine_enter(void);
 long guarded_syscall(long number, long a, long b, long c, long d, long e, long f);
 long engine_clone(struct thread *child, long number, const uint64_t *arguments);
-_Noreturn void engine_exit_thread(long status, uint32_t *reusable);
-_Noreturn void engine_sigreturn(void *context);
+[[noreturn]] void engine_exit_thread(long status, uint32_t *reusable);
+[[noreturn]] void engine_sigreturn(void *context);
 void engine_handler(void);
 void engine_restorer(void);

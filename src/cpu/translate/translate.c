@@ -31,9 +31,9 @@ static void describe_block(struct stream_block *description)
     for (unsigned i = 0; i < count; i++)
         access_count += builder.instructions[i].summary.access_count;
     struct stream_instruction *instructions = keep(count * sizeof *instructions, 1);
-    struct stream_access *accesses = keep(access_count * sizeof *accesses, _Alignof(struct stream_access));
+    struct stream_access *accesses = keep(access_count * sizeof *accesses, alignof(struct stream_access));
     struct stream_dependences *dependences =
-        probes_want_dependences() ? keep(count * sizeof *dependences, _Alignof(struct stream_dependences)) : NULL;
+        probes_want_dependences() ? keep(count * sizeof *dependences, alignof(struct stream_dependences)) : NULL;
 
     struct stream_access *access = accesses;
     for (unsigned i = 0; i < count; i++) {

@@ -6,8 +6,8 @@
 
 #include "formats/input.h"
 
-#define GPGPUSIM_MAX_CYCLES 1e15
-#define GPGPUSIM_COUNTER_RANGE 0x1p32 /* at which the simulator's counters wrap */
+constexpr double GPGPUSIM_MAX_CYCLES = 1e15;
+constexpr double GPGPUSIM_COUNTER_RANGE = 0x1p32; /* at which the simulator's counters wrap */
 
 struct gpgpusim_tag {
     char *name; /* as the log first spelled it */

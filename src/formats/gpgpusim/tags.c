@@ -2,26 +2,11 @@
 
 #include <string.h>
 
-#define SCALAR(tag, metric, kind, unit, text)                     \
-    {                                                             \
-        tag, metric, GPGPUSIM_SCALAR, GPGPUSIM_##kind, unit, text \
-    }
-#define CORES(tag, metric, kind, unit, text)                       \
-    {                                                              \
-        tag, metric, GPGPUSIM_BY_CORE, GPGPUSIM_##kind, unit, text \
-    }
-#define CHANNELS(tag, metric, kind, unit, text)                       \
-    {                                                                 \
-        tag, metric, GPGPUSIM_BY_CHANNEL, GPGPUSIM_##kind, unit, text \
-    }
-#define BANKS(tag, text)                                             \
-    {                                                                \
-        tag, tag, GPGPUSIM_BY_BANK, GPGPUSIM_TOTAL, "requests", text \
-    }
-#define STACK(tag, kind, unit, text)                            \
-    {                                                           \
-        tag, tag, GPGPUSIM_STACKED, GPGPUSIM_##kind, unit, text \
-    }
+#define SCALAR(tag, metric, kind, unit, text) {tag, metric, GPGPUSIM_SCALAR, GPGPUSIM_##kind, unit, text}
+#define CORES(tag, metric, kind, unit, text) {tag, metric, GPGPUSIM_BY_CORE, GPGPUSIM_##kind, unit, text}
+#define CHANNELS(tag, metric, kind, unit, text) {tag, metric, GPGPUSIM_BY_CHANNEL, GPGPUSIM_##kind, unit, text}
+#define BANKS(tag, text) {tag, tag, GPGPUSIM_BY_BANK, GPGPUSIM_TOTAL, "requests", text}
+#define STACK(tag, kind, unit, text) {tag, tag, GPGPUSIM_STACKED, GPGPUSIM_##kind, unit, text}
 
 static const struct gpgpusim_meaning meanings[] = {
     SCALAR(GPGPUSIM_CYCLE_TAG, "globalCycle", KERNEL_TOTAL, "cycles",

@@ -7,8 +7,8 @@
 #include "formats/importer.h"
 
 #define MEMSYS_TOOL "memsysexplorer"
-#define MEMSYS_PROFILER_FACT "memsys_profiler"                /* nvbit, ncu, dynamorio, perf or sniper */
-#define MEMSYS_SECONDS_FROM_1601_TO_1970 INT64_C(11644473600) /* its timestamps start there */
+#define MEMSYS_PROFILER_FACT "memsys_profiler"                    /* nvbit, ncu, dynamorio, perf or sniper */
+constexpr int64_t MEMSYS_SECONDS_FROM_1601_TO_1970 = 11644473600; /* its timestamps start there */
 
 /* Labels that only memlens's own reports have, so that they give back all that the run knew. */
 #define MEMSYS_NATIVE_TIME "Time Without Probes (sec):"

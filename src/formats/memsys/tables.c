@@ -4,7 +4,7 @@
 #include "formats/memsys/memsys.h"
 #include "formats/ncu/launches.h"
 
-#define TOTALS_TOLERANCE 1e-6
+constexpr double TOTALS_TOLERANCE = 1e-6;
 
 static const char *const workload_columns[] = {"workload", "total_reads", "total_writes", NULL};
 

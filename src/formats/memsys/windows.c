@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define MAX_COUNT 1e15
+constexpr double MAX_COUNT = 1e15;
 
 const char *const window_field_names[WINDOW_FIELDS + 1] = {"thread_id", "read_count", "write_count",
                                                            "wss_exact", "timestamp",  NULL};

@@ -1,7 +1,6 @@
 #include "formats/ncu/units.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 static const struct unit_word {

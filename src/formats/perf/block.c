@@ -5,8 +5,8 @@
 
 #include "cpu/counters/levels.h"
 
-#define NS_PER_S 1e9
-#define MAX_SECONDS 1e9
+constexpr double NS_PER_S = 1e9;
+constexpr double MAX_SECONDS = 1e9;
 
 enum { MAX_EVENTS = 8192, MAX_OCCURRENCES = 1024, MAX_CELLS = SERIES_MAX_ROWS };
 

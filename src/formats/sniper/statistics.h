@@ -4,7 +4,7 @@
 #include "formats/importer.h"
 
 #define SNIPER_TOOL "sniper"
-#define SNIPER_FS_PER_NS 1e6
+constexpr double SNIPER_FS_PER_NS = 1e6;
 
 enum { SNIPER_MAX_CORES = 4096 };
 

@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-/* After stdbool.h: cupti_profiler_target.h of CUDA 13.1 uses bool without including it. */
 #include <cuda.h>
 #include <cupti.h>
 #include <cupti_pcsampling.h>
@@ -158,7 +155,7 @@
     X(cuptiRangeProfilerStop)                       \
     X(cuptiSubscribe)
 
-#define API_POINTER(function) __typeof__(function) *function; /* NOLINT(bugprone-macro-parentheses) */
+#define API_POINTER(function) typeof(function) *function; /* NOLINT(bugprone-macro-parentheses) */
 extern struct cuda_api {
     CUDA_FUNCTIONS(API_POINTER)
 } cuda;

@@ -59,9 +59,9 @@ static struct drainer {
     sem_t stop;
 } drainers[2];
 
-static _Thread_local bool inside_memlens;
-static _Thread_local struct launch launch;
-static _Thread_local bool launch_open;
+static thread_local bool inside_memlens;
+static thread_local struct launch launch;
+static thread_local bool launch_open;
 
 uint64_t gpu_setting(const char *variable, uint64_t fallback)
 {
@@ -81,7 +81,7 @@ uint32_t gpu_path_names(uint32_t path, uint32_t *names, uint32_t limit)
 
 uint32_t gpu_thread_id(void)
 {
-    static _Thread_local uint32_t id;
+    static thread_local uint32_t id;
     if (!id)
         id = (uint32_t)gettid();
     return id;

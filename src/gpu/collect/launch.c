@@ -8,9 +8,9 @@ static _Atomic bool collective_seen;
 /* The argument blocks of cuLaunchKernel and cuLaunchCooperativeKernel, per-thread or not, agree up to `extra`. */
 static void decode_plain(struct launch *launch, cuLaunchCooperativeKernel_params *params)
 {
-    _Static_assert(offsetof(cuLaunchKernel_params, kernelParams) ==
-                       offsetof(cuLaunchCooperativeKernel_params, kernelParams),
-                   "launch arguments differ");
+    static_assert(offsetof(cuLaunchKernel_params, kernelParams) ==
+                      offsetof(cuLaunchCooperativeKernel_params, kernelParams),
+                  "launch arguments differ");
     launch->function = &params->f;
     launch->parameters = &params->kernelParams;
     launch->stream = params->hStream;

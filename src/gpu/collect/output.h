@@ -1,7 +1,5 @@
 /* The process's stream of GPU records. Collectors write to it through collector.h. */
 #pragma once
 
-#include <stdbool.h>
-
 /* False when the process is not being recorded. */
 bool output_open(void);

@@ -1,8 +1,6 @@
 /* What the readers of gpu-memory's records and of its traces both need to know of a slot. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "gpu/sass/slot.h"
 
 extern const char *const space_names[SPACE_COUNT];

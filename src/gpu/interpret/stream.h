@@ -54,9 +54,9 @@ item_id gpu_kernel_item(struct run *run, struct gpu_kernel *kernel);
 int64_t gpu_stream_time(const struct gpu_stream *stream, uint64_t time_ns);
 
 /* The track of one of a device's CUDA streams, by its number, or of one of these. */
-#define GPU_ANY_QUEUE UINT64_MAX
-#define GPU_ALLOCATIONS (UINT64_MAX - 1)
-#define GPU_HOST_ALLOCATIONS (UINT64_MAX - 2) /* with device 0 */
+constexpr uint64_t GPU_ANY_QUEUE = UINT64_MAX;
+constexpr uint64_t GPU_ALLOCATIONS = UINT64_MAX - 1;
+constexpr uint64_t GPU_HOST_ALLOCATIONS = UINT64_MAX - 2; /* with device 0 */
 int64_t gpu_stream_track(struct gpu_stream *stream, const char *axis, uint32_t device, uint64_t queue);
 
 /* Adds an item of kind "launch", on the track of its GPU's serialised launches. */

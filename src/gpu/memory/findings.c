@@ -5,7 +5,7 @@
 enum { PASS_BYTES = 128, KERNEL_NAME_WIDTH = 48 };
 
 /* Misaligned but contiguous accesses stay under this. */
-#define WORTH_MENTIONING 1.5
+constexpr double WORTH_MENTIONING = 1.5;
 
 static char *place_text(const struct site *site)
 {

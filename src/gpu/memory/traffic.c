@@ -5,12 +5,19 @@
 enum { BANK_BYTES = 4, COPY_SIZE_CLASS = SIZE_CLASSES - 1 };
 
 #define SIZE_NAMES(prefix) prefix "1", prefix "2", prefix "4", prefix "8", prefix "16", prefix "bulk"
-#define FIELD_NAMES(group, cost)                                                                          \
-    {                                                                                                     \
-        group "reads", group "writes", group "read_bytes", group "write_bytes", group "warp_reads",       \
-            group "warp_writes", group "requests", group "active_lanes", group cost, group "ideal_" cost, \
-            SIZE_NAMES(group "read_sizes."), SIZE_NAMES(group "write_sizes.")                             \
-    }
+#define FIELD_NAMES(group, cost)      \
+    {group "reads",                   \
+     group "writes",                  \
+     group "read_bytes",              \
+     group "write_bytes",             \
+     group "warp_reads",              \
+     group "warp_writes",             \
+     group "requests",                \
+     group "active_lanes",            \
+     group cost,                      \
+     group "ideal_" cost,             \
+     SIZE_NAMES(group "read_sizes."), \
+     SIZE_NAMES(group "write_sizes.")}
 
 static const char *const plain_names[TRAFFIC_FIELDS] = FIELD_NAMES("", "sectors");
 static const char *const names[SPACE_COUNT][TRAFFIC_FIELDS] = {

@@ -39,7 +39,7 @@ struct trace_coder {
     ZSTD_DCtx *decompressor;
     uint8_t *at[TRACE_COLUMNS], *end[TRACE_COLUMNS];
     uint8_t columns[TRACE_COLUMNS][COLUMN_BYTES + COLUMN_SLACK];
-    _Alignas(struct trace_chunk) uint8_t packed[PACKED_BYTES];
+    alignas(struct trace_chunk) uint8_t packed[PACKED_BYTES];
 };
 
 struct trace_coder *trace_coder_new(void)

@@ -5,7 +5,6 @@
  * and stride, and a warp mostly moves as far between two instructions as the warp before it did. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "gpu/sass/slot.h"

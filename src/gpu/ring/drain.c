@@ -19,7 +19,7 @@ enum {
 };
 
 /* Or the watcher could come round to words that have not yet been cleared. */
-_Static_assert((MAX_WORKERS + 2) * TRACE_CHUNK_WORDS < TRACE_RING_WORDS, "the ring must outlast all claims");
+static_assert((MAX_WORKERS + 2) * TRACE_CHUNK_WORDS < TRACE_RING_WORDS, "the ring must outlast all claims");
 
 /* Positions count words since the start. */
 struct claim {

@@ -10,7 +10,7 @@ enum {
     PARAMETER_WORDS = 3,
 };
 
-#define UNBOUNDED_STACK UINT32_MAX
+constexpr uint32_t UNBOUNDED_STACK = UINT32_MAX;
 
 /* The attributes of a code section, or for 0 the module's. */
 static struct vector *attributes_of(const struct extract *extract, size_t code)

@@ -3,7 +3,6 @@
  * NVIDIA publishes none of this. tests/sass checks each name here against nvdisasm. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define SASS_BYTES 16

@@ -15,7 +15,7 @@ struct extract {
         uint16_t new_index;
         Elf64_Shdr header;
         struct vector contents; /* to be edited */
-    } * sections;
+    } *sections;
     bool calls_through_pointers;
     const char *refusal; /* why a step returned false */
 };

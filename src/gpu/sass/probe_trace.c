@@ -20,7 +20,7 @@ enum {
 
 enum head_word { WORD_OF_MASK, WORD_OF_ADDRESS, WORD_OF_STRIDE, WORD_OF_TIME };
 
-_Static_assert(TRACE_RING_WORDS <= 1 << (32 - CURSOR_SHIFT), "a cursor must hold a place in the ring");
+static_assert(TRACE_RING_WORDS <= 1 << (32 - CURSOR_SHIFT), "a cursor must hold a place in the ring");
 
 static void emit_and(struct stream *s, unsigned d, unsigned a, struct operand b)
 {
@@ -111,7 +111,7 @@ static void classify(struct probe *probe, struct stream *s)
  * `pointer`. */
 static void ask_host(struct probe *probe, struct stream *s)
 {
-    _Static_assert(offsetof(struct trace_control, asking) == 0, "a claim takes no offset");
+    static_assert(offsetof(struct trace_control, asking) == 0, "a claim takes no offset");
     emit_move_pair(s, probe->pointer, PARAMETER(probe, trace_control));
     emit_move(s, probe->e, IMM(1));
     emit_claim(when(s, probe->q), probe->e, probe->pointer, probe->e, HALF_BYTES);

@@ -2,7 +2,7 @@
 
 enum { TRACKED_REGISTERS = 32, FIRST_UNIT_OPCODE = 0x100, MATRIX_REGISTERS = 16 };
 
-#define ALL_REGISTERS UINT32_MAX
+constexpr uint32_t ALL_REGISTERS = UINT32_MAX;
 
 /* Never too few. An operand of several registers is aligned to its size, unless it is a matrix. */
 static uint32_t operand_registers(struct sass instruction, struct field field)

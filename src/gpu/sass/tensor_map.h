@@ -4,8 +4,6 @@
  * *row* is a run of elements along dimension 0. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "gpu/sass/layout.h"
 
 #ifdef __CUDACC__

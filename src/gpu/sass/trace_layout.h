@@ -12,7 +12,7 @@
 
 #include "gpu/sass/layout.h"
 
-#define TRACE_PENDING UINT64_MAX
+constexpr uint64_t TRACE_PENDING = UINT64_MAX;
 
 enum {
     TRACE_RING_WORDS = 1 << 23,

@@ -2,7 +2,6 @@
  * growing and stays `failed`. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

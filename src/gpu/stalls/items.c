@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "gpu/stalls/stalls.h"
 
-#define PERCENT 100.0
+constexpr double PERCENT = 100.0;
 
 /* A finding needs this share of all samples in one place for one reason, and enough of them not to be chance. */
-#define FINDING_SHARE 0.02
+constexpr double FINDING_SHARE = 0.02;
 enum { FINDING_SAMPLES = 10, NAME_CHARACTERS = 60 };
 
 static const struct {

@@ -3,7 +3,7 @@
 #include "gpu/timeline/timeline.h"
 #include "run/series.h"
 
-#define NS_PER_SECOND 1e9
+constexpr double NS_PER_SECOND = 1e9;
 
 static const struct column_alias bandwidths[] = {
     {TIMELINE_DRAM_READ, "dram_read_bytes_per_second"},

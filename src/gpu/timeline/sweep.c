@@ -11,10 +11,10 @@
 
 #include "gpu/timeline/timeline.h"
 
-#define NS_PER_SECOND 1e9
+constexpr double NS_PER_SECOND = 1e9;
 
 /* Work counts as sampled if this much of it is, which allows for rounding between neighbouring samples. */
-#define COVERED_SHARE 0.95
+constexpr double COVERED_SHARE = 0.95;
 
 struct running {
     struct gpu_work_record work;

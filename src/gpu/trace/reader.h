@@ -2,7 +2,6 @@
  * It needs no CUDA, and its memory grows with the number of launches, not of accesses. The file is untrusted. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -10,7 +10,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <search.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +33,7 @@ struct range {
 };
 
 struct shard {
-    _Alignas(CACHE_LINE_BYTES) pthread_spinlock_t lock;
+    alignas(CACHE_LINE_BYTES) pthread_spinlock_t lock;
     unsigned used; /* a bit for each of `ranges` */
     void *tree;    /* of the keys of further ranges */
     struct range ranges[SHARD_RANGES];

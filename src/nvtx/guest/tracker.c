@@ -47,7 +47,7 @@ struct thread {
 
 pthread_mutex_t tracker_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static _Thread_local struct thread *self;
+static thread_local struct thread *self;
 static pthread_key_t exit_key;
 static _Atomic uint32_t ambient_path;
 static struct range *started;

@@ -11,7 +11,7 @@
 enum { SM_THREADS = 2048, SM_BLOCKS = 32, WORD_BYTES = 4, MAX_LOCAL_WORDS = 8 };
 
 /* Local memory is given addresses that no allocation has: each warp's place has a region, in which lanes interleave. */
-#define LOCAL_SECTORS (UINT64_C(1) << 52)
+constexpr uint64_t LOCAL_SECTORS = UINT64_C(1) << 52;
 enum { LOCAL_REGION_SHIFT = 24 };
 
 static const char *const LEVELS[GPU_SIM_LEVELS] = {"l1", "l2", "dram"};

@@ -71,7 +71,7 @@ struct cache {
     uint64_t *set_states; /* a tree of bits or a rotating pointer */
     uint64_t random;
     uint32_t hints[CACHE_HINTS]; /* offsets */
-    _Alignas(64) struct cache_slot slots[];
+    alignas(64) struct cache_slot slots[];
 };
 
 /* Caches may share a clock. One with no `hints` is only used through these functions, which makes it faster. */

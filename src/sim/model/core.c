@@ -91,7 +91,7 @@ SIM_INLINE uint64_t translate(struct core *core, enum sim_tlb first, uint64_t ad
     return 0;
 }
 
-_Static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
+static_assert((int)STREAM_READ == HIERARCHY_READ && (int)STREAM_WRITE == HIERARCHY_WRITE, "kinds are passed on");
 
 /*
  * A program that misses every cache makes the simulator miss the host's, in its own tables. But the stream tells which

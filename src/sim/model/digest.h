@@ -10,11 +10,11 @@
 
 enum { DIGEST_WAYS = 16, DIGEST_WAY_BITS = 4 };
 
-#define DIGEST_NIBBLES UINT64_C(0x1111111111111111)
-#define DIGEST_FIRST_ORDER UINT64_C(0xfedcba9876543210)
+constexpr uint64_t DIGEST_NIBBLES = 0x1111111111111111;
+constexpr uint64_t DIGEST_FIRST_ORDER = 0xfedcba9876543210;
 
 struct digest {
-    _Alignas(64) uint16_t hashes[DIGEST_WAYS];
+    alignas(64) uint16_t hashes[DIGEST_WAYS];
     uint64_t order; /* the latest way lowest, XOR the first order, so that zeros are a valid digest */
 };
 

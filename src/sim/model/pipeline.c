@@ -11,7 +11,7 @@ static const uint8_t LATENCIES[STREAM_OP_COUNT] = {
 
 enum { ATOMIC_CYCLES = 12, MAX_OPERANDS = 6 };
 
-#define FLAGS (UINT64_C(1) << STREAM_REG_FLAGS)
+constexpr uint64_t FLAGS = UINT64_C(1) << STREAM_REG_FLAGS;
 #define EVERY_REGISTER ((UINT64_C(1) << STREAM_REG_COUNT) - 1)
 
 struct pipeline {

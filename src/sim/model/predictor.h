@@ -12,7 +12,7 @@
 
 enum { PREDICTOR_TABLE_BITS = 13 };
 
-#define PREDICTOR_NOTHING UINT32_MAX
+constexpr uint32_t PREDICTOR_NOTHING = UINT32_MAX;
 
 struct predictor_entry {
     uint16_t target; /* the low bits of its id */

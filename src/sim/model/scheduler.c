@@ -17,7 +17,7 @@
 enum { WAKES_EVERY_WAITER = 1 }; /* in place of a futex's address */
 
 /* A clone may be a vfork, which blocks until its child has made a few calls. */
-#define CLONE_GRACE_FS (UINT64_C(100000) * SIM_FS_PER_NS)
+constexpr uint64_t CLONE_GRACE_FS = UINT64_C(100000) * SIM_FS_PER_NS;
 
 static struct core *core_of(const struct machine *machine, const struct machine_thread *thread)
 {

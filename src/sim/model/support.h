@@ -1,7 +1,6 @@
 /* Everything under sim/model also runs inside the profiled program, where there is no GLib: see cpu/stream.h. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 #define SIM_NEW(type, count) ((type *)sim_allocated(calloc(count, sizeof(type))))
 #define SIM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SIM_INLINE static inline __attribute__((always_inline))
-#define SIM_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
+constexpr uint64_t SIM_HASH_FACTOR = 0x9e3779b97f4a7c15; /* 2^64 over the golden ratio */
 
 static inline void *sim_allocated(void *memory)
 {

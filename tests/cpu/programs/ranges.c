@@ -5,7 +5,7 @@
 
 enum { LINE = 64, LINES = 10000 };
 
-static _Alignas(LINE) volatile char memory[4][LINES * LINE];
+static alignas(LINE) volatile char memory[4][LINES * LINE];
 
 __attribute__((noinline)) static void *fill(void *part)
 {

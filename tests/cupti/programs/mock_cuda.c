@@ -3,12 +3,10 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-/* After stdbool.h: this header of CUDA 13.1 uses bool without including it. */
 #include <cupti_profiler_target.h>
 
 enum { MAX_KERNELS = 256, DRIVER_VERSION = 12080, CUPTI_VERSION_12_8 = 26, DECIMAL = 10, KERNEL_NS = 1000 };
@@ -41,8 +39,8 @@ MOCK(CUresult, cuCtxPopCurrent, (CUcontext * pctx), )
 MOCK(CUresult, cuCtxSynchronize, (void), )
 MOCK(CUresult, cuDeviceGetName, (char *name, int len, CUdevice dev), snprintf(name, (size_t)len, "Mock"))
 MOCK(CUresult, cuDeviceGetAttribute, (int *pi, CUdevice_attribute attrib, CUdevice dev), *pi = 1)
-MOCK(CUptiResult, cuptiGetVersion, (uint32_t * version), *version = setting("MOCK_CUPTI_VERSION", CUPTI_VERSION_12_8))
-MOCK(CUptiResult, cuptiGetTimestamp, (uint64_t * timestamp), *timestamp = (uint64_t)clock() * KERNEL_NS + 1)
+MOCK(CUptiResult, cuptiGetVersion, (uint32_t *version), *version = setting("MOCK_CUPTI_VERSION", CUPTI_VERSION_12_8))
+MOCK(CUptiResult, cuptiGetTimestamp, (uint64_t *timestamp), *timestamp = (uint64_t)clock() * KERNEL_NS + 1)
 MOCK(CUptiResult, cuptiGetContextId, (CUcontext context, uint32_t *contextId), *contextId = 1)
 MOCK(CUptiResult, cuptiGetDeviceId, (CUcontext context, uint32_t *deviceId), *deviceId = 0)
 MOCK(CUptiResult, cuptiProfilerInitialize, (CUpti_Profiler_Initialize_Params * pParams), )
@@ -52,7 +50,7 @@ MOCK(CUptiResult, cuptiActivityGetNumDroppedRecords, (CUcontext context, uint32_
 MOCK(CUptiResult, cuptiEnableCallback,
      (uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, CUpti_CallbackId cbid), )
 MOCK(CUptiResult, cuptiGetCallbackState,
-     (uint32_t * enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, CUpti_CallbackId cbid),
+     (uint32_t *enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, CUpti_CallbackId cbid),
      *enable = 1)
 MOCK(CUptiResult, cuptiActivityRegisterCallbacks,
      (CUpti_BuffersCallbackRequestFunc funcBufferRequested, CUpti_BuffersCallbackCompleteFunc funcBufferCompleted),

@@ -56,9 +56,8 @@ KERNEL shared(int *p, int n)
     atomicAdd(s + t + 7, 1);
     atomicExch((unsigned long long *)s + t + 8, n);
     unsigned a = __cvta_generic_to_shared(s + t * 4);
-    PTX("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-        : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-        : "r"(a));
+    PTX("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z),
+        "=r"(w) : "r"(a));
     PTX("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1 + 32];" : "=r"(t) : "r"(a));
     PTX("cp.async.ca.shared.global [%0 + 64], [%1 + 128], 4;" : : "r"(a), "l"(p + t));
     PTX("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"(a), "l"(p + t * 4), "r"(n));
@@ -112,16 +111,14 @@ KERNEL copies(const __grid_constant__ CUtensorMap map, char *p, int x, int y)
 {
     extern __shared__ char buffer[];
     unsigned s = __cvta_generic_to_shared(buffer), barrier = s + 8192;
-    PTX("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-        :
-        : "r"(s), "l"(&map), "r"(x), "r"(y), "r"(barrier));
+    PTX("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" : : "r"(
+            s),
+        "l"(&map), "r"(x), "r"(y), "r"(barrier));
     PTX("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%1, {%2}], [%0];" : : "r"(s), "l"(&map), "r"(x));
-    PTX("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%1, {%2, %3}], [%0];"
-        :
-        : "r"(s), "l"(&map), "r"(x), "r"(y));
-    PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-        :
-        : "r"(s), "l"(p), "r"(x), "r"(barrier));
+    PTX("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%1, {%2, %3}], [%0];" : : "r"(s), "l"(&map),
+        "r"(x), "r"(y));
+    PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" : : "r"(s), "l"(p),
+        "r"(x), "r"(barrier));
     PTX("cp.async.bulk.global.shared::cta.bulk_group [%1], [%0], %2;" : : "r"(s), "l"(p), "r"(x));
     PTX("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %1};" : : "r"(s + threadIdx.x * 16), "r"(x));
 }
@@ -132,9 +129,8 @@ KERNEL sparse(float *to, const int *from)
     int a = from[threadIdx.x], b = from[threadIdx.x + 32], metadata = from[threadIdx.x + 64];
     float c[4] = {};
     PTX("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4, %4, %4}, "
-        "{%5, %5, %5, %5}, {%0, %1, %2, %3}, %6, 0;"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a), "r"(b), "r"(metadata));
+        "{%5, %5, %5, %5}, {%0, %1, %2, %3}, %6, 0;" : "+f"(c[0]),
+        "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) : "r"(a), "r"(b), "r"(metadata));
     to[threadIdx.x] = c[0] + c[3];
 }
 

@@ -5,7 +5,7 @@
 
 enum { LINE = 64, LINES = 16384, PASSES = 8, SIDE = 128, STEPS = 400000, THREADS = 4, ROUNDS = 50 };
 
-static volatile _Alignas(4096) uint64_t data[LINES][LINE / sizeof(uint64_t)];
+static volatile alignas(4096) uint64_t data[LINES][LINE / sizeof(uint64_t)];
 static pthread_barrier_t barrier;
 
 #define PATTERN static __attribute__((noinline)) void

@@ -118,7 +118,7 @@ static bool follow_birth(CUpti_CallbackId id, const void *arguments)
 
 void allocations_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    static _Thread_local uint32_t newest_before_call;
+    static thread_local uint32_t newest_before_call;
     const void *arguments = call->functionParams;
     if (call->callbackSite == CUPTI_API_ENTER)
         newest_before_call = objects_newest();

@@ -326,8 +326,8 @@ struct code *code_for_launch(struct workspace *workspace, const struct launch *l
     if (valid && !function->refusal) {
         if (!function->last.code || function->last.threads != threads || function->last.blocks != blocks ||
             function->last.shared_bytes != launch->shared_bytes)
-            function->last = (__typeof__(function->last)){threads, launch->shared_bytes, blocks,
-                                                          choose_code(workspace, function, launch, threads, blocks)};
+            function->last = (typeof(function->last)){threads, launch->shared_bytes, blocks,
+                                                      choose_code(workspace, function, launch, threads, blocks)};
         if ((code = function->last.code))
             carry_attributes(function, code);
     }

@@ -38,7 +38,7 @@ enum result_word {
     RESULT_COUNTERS = RESULT_NEW_SECTORS + MAX_SETS,
 };
 
-#define RESULT_PENDING UINT64_MAX
+constexpr uint64_t RESULT_PENDING = UINT64_MAX;
 
 /* In host memory, after an open lane's ring. */
 struct fold_notices {

@@ -8,7 +8,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct graph *graphs;
 
 /* Between the entry and the exit of the call that instantiates it. */
-static _Thread_local struct graph *coming;
+static thread_local struct graph *coming;
 
 bool graph_table_start(void)
 {
@@ -147,7 +147,7 @@ static void before_destroy_node(CUgraphNode node)
 /* What the program does to a graph that has a graft. */
 static void guard_grafts(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    static _Thread_local size_t room_for_nodes;
+    static thread_local size_t room_for_nodes;
     void *arguments = (void *)call->functionParams;
     const cuGraphGetNodes_params *listing = arguments;
     bool entering = call->callbackSite == CUPTI_API_ENTER;

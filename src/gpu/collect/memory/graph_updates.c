@@ -124,8 +124,8 @@ static CUgraph replacement_of(CUpti_CallbackId id, const CUpti_CallbackData *cal
 
 void graph_follow(struct graph *graph, CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    static _Thread_local struct graft update;
-    static _Thread_local bool prepared;
+    static thread_local struct graft update;
+    static thread_local bool prepared;
     CUgraphNode child;
     CUgraph replacement = replacement_of(id, call, &child);
     bool regrafts = graph->graft.exec && replacement;

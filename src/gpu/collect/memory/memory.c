@@ -18,7 +18,7 @@
 enum { MAX_LAUNCH_ATTRIBUTES = 32 };
 
 /* The driver reads these after launch_begin has returned. */
-static _Thread_local struct substitution {
+static thread_local struct substitution {
     struct workspace *workspace;
     struct code *code;
     struct lane *lane;
@@ -113,7 +113,7 @@ static const char *substitute(struct launch *launch)
     return NULL;
 }
 
-static _Thread_local const char *refusal_of_launch;
+static thread_local const char *refusal_of_launch;
 
 static void launch_begin(struct launch *launch)
 {

@@ -14,8 +14,8 @@ enum { NAMES_COMPARED = 64, HUGE_PAGE_BYTES = 2 << 20 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module *modules;
 
-static _Thread_local bool loading_own;
-static _Thread_local struct module *just_loaded;
+static thread_local bool loading_own;
+static thread_local struct module *just_loaded;
 
 bool modules_start(void)
 {

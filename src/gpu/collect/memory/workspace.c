@@ -24,7 +24,7 @@ enum {
     MAX_CELL_BYTES_PER_GRANULE = 2 * MIB,
 };
 
-#define RESERVED_CELL_BYTES (UINT64_C(8) << 30)
+constexpr uint64_t RESERVED_CELL_BYTES = UINT64_C(8) << 30;
 
 extern const char fold_image[];
 

@@ -2,7 +2,7 @@
 
 #include "gpu/collect/sanitizer/patching.h"
 
-static _Thread_local struct aim {
+static thread_local struct aim {
     size_t kernels_left;
     const struct code *code;
     const struct lane *lane;

@@ -17,7 +17,7 @@ static CUpti_CallbackFunc core;
 static _Atomic bool heard;
 
 /* Calls nest when the collector makes its own from a callback. The core ignores those. */
-static _Thread_local unsigned depth;
+static thread_local unsigned depth;
 
 static void tell_of_context(CUpti_CallbackId id, CUcontext context)
 {
@@ -53,8 +53,8 @@ static const char *kernel_name(Sanitizer_CallbackId id, const Sanitizer_Callback
 static void on_driver_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData *call)
 {
     static _Atomic uint32_t call_count;
-    static _Thread_local uint32_t correlation;
-    static _Thread_local uint64_t correlation_data;
+    static thread_local uint32_t correlation;
+    static thread_local uint64_t correlation_data;
     bool entering = call->callbackSite == SANITIZER_API_ENTER;
     if (entering)
         correlation = ++call_count;

@@ -49,8 +49,8 @@ static struct vector loaded_in; /* const struct gpu_context * */
 static unsigned spaces;
 static _Atomic bool bulk_refused;
 
-static _Thread_local bool launching;
-static _Thread_local struct module *in_use, *to_restore;
+static thread_local bool launching;
+static thread_local struct module *in_use, *to_restore;
 
 bool patching_start(unsigned counted_spaces)
 {

@@ -63,7 +63,7 @@ static uint32_t function_id(const CUpti_PCSamplingPCData *pc)
 static void record_batch(const struct pc_sampler *sampler, const CUpti_PCSamplingData *data,
                          const struct launch *launch)
 {
-    _Static_assert(sizeof(CUpti_PCSamplingStallReason) == sizeof(struct gpu_stall_count), "counts are copied as is");
+    static_assert(sizeof(CUpti_PCSamplingStallReason) == sizeof(struct gpu_stall_count), "counts are copied as is");
     if (!data->totalSamples && !data->totalNumPcs)
         return;
     struct gpu_stall_batch_record batch = {

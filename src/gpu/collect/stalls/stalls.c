@@ -15,10 +15,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define EVERY_DEVICE UINT64_MAX
+constexpr uint64_t EVERY_DEVICE = UINT64_MAX;
 
 static bool serialized, traced;
-static _Thread_local uint64_t launch_start_ns;
+static thread_local uint64_t launch_start_ns;
 static uint64_t only_device;
 static atomic_bool module_unloaded;
 
