@@ -78,11 +78,12 @@ char *help_description(const struct verb *verb)
 void help_print_overview(FILE *out)
 {
     fputs("memlens " HELP_PURPOSE ".\n\nUsage: memlens VERB [options] ...\n\n", out);
+    const char *example = verbs[0]->example;
     for (const struct verb *const *verb = verbs; *verb; verb++)
         terminal_print_wrapped(out, fprintf(out, "  %-9s ", (*verb)->name), (*verb)->summary, " ");
     g_autofree char *readme = install_path("share/doc/memlens/README.md");
     fprintf(out, "\nExample:\n  %s\n\n`memlens VERB --help` says more, and `memlens --version` gives the version.\n",
-            verbs[0]->example);
+            example);
     if (g_file_test(readme, G_FILE_TEST_EXISTS))
         fprintf(out, "The tutorials and the reference start at %s\n", readme);
 }

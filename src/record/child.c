@@ -46,6 +46,8 @@ static void pass_on(int signal, siginfo_t *info, void *context)
 static void silence_streams(void)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
     if (lseek(STDIN_FILENO, 0, SEEK_CUR) < 0)
         dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);

@@ -96,7 +96,7 @@ static GString *make_file(struct made_up *accesses, unsigned count)
         for (unsigned i = first; i < end; i++)
             make_up(chance, (i + 700) << 22, &accesses[i], words);
         size_t bytes;
-        struct trace_chunk *chunk = trace_pack(coder, (const uint64_t *)(void *)words->data, words->len, &bytes);
+        struct trace_chunk *chunk = trace_pack(coder, (const uint64_t *)words->data, words->len, &bytes);
         chunk->seen_ns = (uint64_t)(end - 1) << 22;
         append(file, TRACE_FILE_CHUNK, chunk, bytes);
     }

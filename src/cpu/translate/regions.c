@@ -128,6 +128,7 @@ static void insert_region(size_t index, struct region region)
 {
     if (region_count == region_capacity) {
         region_capacity = 2 * region_capacity + 16;
+        /* NOLINTNEXTLINE(bugprone-suspicious-realloc-usage): the translator's own never returns NULL */
         regions = realloc(regions, region_capacity * sizeof *regions);
     }
     for (size_t i = region_count++; i > index; i--)

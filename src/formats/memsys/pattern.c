@@ -181,7 +181,7 @@ static void count_l2_requests(struct run *run, item_id launch, struct pattern *p
         double sectors = counter(run, launch, "lts__t_sectors_op_%s.sum", "total l2 sectors normal %s", words[way]);
         pattern->counts_what = isnan(requests) ? "sectors" : "requests";
         pattern->counts[way] = either(requests + atomics, either(sectors, pattern->counts[way]));
-        pattern->sizes[way] = SECTOR_BYTES * (isnan(requests) ? sectors / sectors : sectors / requests);
+        pattern->sizes[way] = SECTOR_BYTES * (sectors / either(requests, sectors));
     }
 }
 

@@ -95,7 +95,7 @@ static bool read_header(struct reader *reader, const char *text, struct error *e
     const char *close = strrchr(text, '\'');
     const char *runs = strrchr(close ? close : text, '(');
     g_free(reader->block->command);
-    reader->block->command = open != close ? g_strndup(open + 1, (size_t)(close - open - 1)) : NULL;
+    reader->block->command = open && close && open < close ? g_strndup(open + 1, (size_t)(close - open - 1)) : NULL;
     reader->block->runs = runs ? g_ascii_strtod(runs + 1, NULL) : NAN;
     reader->is_in_block = true;
     return true;

@@ -11,4 +11,4 @@ bool gpu_sim_config_load(struct gpu_sim_config *config, const char *name, const 
                          struct error *err);
 
 /* Takes --config and --set from `options`. */
-bool gpu_sim_replay(const char *trace, const json_t *options, struct run *run, struct error *err);
+bool gpu_sim_replay(const char *path, const json_t *options, struct run *run, struct error *err);

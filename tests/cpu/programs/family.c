@@ -67,7 +67,8 @@ int main(int count, char **arguments)
         _exit(2);
     }
     reap("fork");
-    if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork): it is what is tested */
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions): it is what is tested */
+    if (vfork() == 0) {
         execve(arguments[0], child, variables);
         _exit(1);
     }
