@@ -1,25 +1,18 @@
-"""Input past limits of docs/limits.md, under caps on memory and processor time."""
+"""Input past limits of docs/limits.md, under caps on memory and processor time. tests/formats has the importers'."""
 
 import contextlib
-import gzip
 import json
 import os
-import resource
 import sqlite3
+import subprocess
 import unittest
 
 import harness
 import mishaps
+from harness import cap
 
 MIB = 1 << 20
 ANNOTATED = harness.PREFIX / "tests/nvtx/annotated"
-IS_SANITIZED = b"__asan_init" in harness.MEMLENS.read_bytes()
-
-
-def cap():
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    if not IS_SANITIZED:  # ASan reserves terabytes
-        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
 
 
 class Limits(mishaps.Case):
@@ -30,22 +23,12 @@ class Limits(mishaps.Case):
         (self.dir / name).write_bytes(data.encode() if isinstance(data, str) else data)
         return name
 
-    def test_other_tools_files(self):
-        endless_line = mishaps.log_samples(0, 2) + gzip.compress(b"1" * MIB) * 4096
-        self.refused("line 10 .* over 256 MiB", "import", self.write(mishaps.LOG, endless_line))
-        events = "".join(f"1,,event{number},1,100.00,,\n" for number in range(8193))
-        self.refused("perf.csv:8193.*8192 events", "import", self.write("perf.csv", events))
-        self.refused("trace.csv:2.*4096", "import", self.write("trace.csv", "address,operation,size\n0x10,R,4097\n"))
-        metrics = "".join(f'"0","1","app","host","k","1","7","(1, 1, 1)","(1, 1, 1)","0","9.0","","m{number}.sum","","1"\n' for number in range(16385))
-        header = ('"ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size","Device","CC",'
-                  '"Section Name","Metric Name","Metric Unit","Metric Value"\n')
-        self.refused("16384 different metrics", "import", self.write("ncu.csv", header + metrics))
-        self.assertNotIn(".mlens", "".join(self.files()))
-
     def test_machines(self):
         self.write("trace.csv", "address,operation\n0x10,R\n")
-        cases = [("1024 KiB", "#" * (MIB + 1)), ("16", "#include other.cfg\n"), ("total_cores.*1024", "[general]\ntotal_cores = 1025\n"),
+        cases = [("1024 KiB", "#" * (MIB + 1)), ("16", "#include other.cfg\n"), ("256", "#include short.cfg\n" * 257),
+                 ("total_cores.*1024", "[general]\ntotal_cores = 1025\n"),
                  ("cache_size", "[perf_model/l2_cache]\ncache_size = 4194305\n")]
+        self.write("short.cfg", "[general]\n")
         self.write("other.cfg", "#include machine.cfg\n")
         for cause, text in cases:
             self.refused(cause, "import", "trace.csv", "--config", self.write("machine.cfg", text))
@@ -85,6 +68,21 @@ class Limits(mishaps.Case):
         done = self.memlens("record", "-p", "cpu-memory", "-o", longest + "x", "echo", "ran", cwd=folder, status=125)
         self.assertEqual(done.stdout, "")
         self.assertIn("longer than the 490 bytes", done.stderr)
+
+    def test_a_source_file_of_over_64_mib_is_left_out(self):
+        self.write("main.c", "int main(void) { return 0; }\n")
+        subprocess.run(["cc", "-g", "-o", "main", "main.c"], cwd=self.dir, check=True)
+        for size, is_kept in (64 * MIB, True), (64 * MIB + 1, False):
+            os.truncate(self.dir / "main.c", size)
+            self.memlens("record", "-f", "-p", "cpu-memory", "-o", "a.mlens", "./main")
+            with contextlib.closing(sqlite3.connect(self.dir / "a.mlens")) as db:
+                self.assertEqual(db.execute("SELECT sha256 NOT NULL FROM files WHERE path LIKE '%/main.c'").fetchall(), [(is_kept,)])
+
+    def test_allocation_sites(self):
+        self.write("sites.s", ".globl main\nmain: push %rax\n.rept 33000\nmov $8, %edi\ncall malloc@PLT\n.endr\npop %rax\nxor %eax, %eax\nret\n")
+        subprocess.run(["cc", "-z", "noexecstack", "-o", "sites", "sites.s"], cwd=self.dir, check=True)
+        self.memlens("record", "-p", "cpu-memory", "--detail", "./sites")
+        self.assertIn("after the first 32,767", self.report("sites.mlens")["gaps"][0]["reason"])
 
     @unittest.skipUnless(ANNOTATED.exists(), "built without NVTX")
     def test_ranges(self):

@@ -177,7 +177,7 @@ static bool add_line(struct gpgpusim_log *log, struct gpgpusim_tag *tag, const c
 {
     struct gpgpusim_sample *sample = log->open;
     if (!make_room(sample, (size_t)(end - text)))
-        return stop(log, "makes its sample too large");
+        return stop(log, "has no room in a sample of 2^24 numbers");
     /* A fork may print words under a tag of its own; under a known tag they mean damage. */
     if (!read_numbers(sample, tag, text, end) && tag->is_known)
         return stop(log, "holds something other than numbers");
@@ -187,7 +187,7 @@ static bool add_line(struct gpgpusim_log *log, struct gpgpusim_tag *tag, const c
         if (sample->cycle != NO_CYCLE)
             return stop(log, "gives its sample a second cycle count");
         if (!(cycle >= 0 && cycle <= GPGPUSIM_MAX_CYCLES))
-            return stop(log, "has no valid cycle count");
+            return stop(log, "has no cycle count from 0 to 10^15");
         sample->cycle = (int64_t)cycle;
     }
     if (G_UNLIKELY(sample->line_count == 0))
@@ -244,6 +244,8 @@ static bool read_lines(struct gpgpusim_log *log)
             size_t indent = strspn(line, " \t");
             if (indent == length || line[indent] == '#')
                 continue;
+            if (g_hash_table_size(log->tags) == MAX_TAGS)
+                return stop(log, "has none of the log's first 8192 tags, and there is no room for more");
             return stop(log, input_line_was_ended(log->in) ? "is not of the form 'tag: numbers'" : "is cut short");
         }
         if (G_UNLIKELY(begins_next_sample(log, tag))) {

@@ -74,12 +74,12 @@ static bool read_table(struct import *import, struct input *in, struct error *er
     table->import = import;
     struct csv_fields fields = {0};
     size_t length;
-    for (char *line; (line = input_line(in, &length));) {
+    for (char *line; table->cores <= SNIPER_MAX_CORES && (line = input_line(in, &length));) {
         bool is_header = table->cores == 0 && recognizes_table(line, length);
         size_t indent = strspn(line, " \t");
         csv_split(&fields, line, '|');
         if (is_header)
-            table->cores = CLAMP(fields.count - 1, 0, SNIPER_MAX_CORES);
+            table->cores = MAX(fields.count - 1, 0);
         else if (table->cores > 0 && fields.count > table->cores)
             read_row(table, indent, &fields);
         else if (table->cores > 0 && indent < length)
@@ -88,6 +88,8 @@ static bool read_table(struct import *import, struct input *in, struct error *er
     while (table->depth > 0)
         g_free(table->headings[--table->depth].label);
     g_free(fields.at);
+    if (table->cores > SNIPER_MAX_CORES)
+        return error_set(err, "%s has more than %d cores", input_path(in), SNIPER_MAX_CORES);
     return table->cores > 0 || error_set(err, "%s has no header '| Core 0'", input_path(in));
 }
 
@@ -117,9 +119,10 @@ static bool read_statistic(struct import *import, const struct csv_reader *csv, 
         return false;
     for (bool is_list = *text == '['; is_list && *text != ']'; text += strspn(text, " ")) {
         char *end;
-        if (cores < SNIPER_MAX_CORES)
-            values[cores] = g_ascii_strtod(text + 1, &end);
-        if (cores++ == SNIPER_MAX_CORES || end == text + 1 || !*end)
+        if (cores == SNIPER_MAX_CORES)
+            return input_error(csv->in, err, "more than %d cores", SNIPER_MAX_CORES);
+        values[cores++] = g_ascii_strtod(text + 1, &end);
+        if (end == text + 1 || !*end)
             return input_error(csv->in, err, "expected a list of numbers, one for each core");
         text = end;
     }
