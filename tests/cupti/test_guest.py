@@ -35,7 +35,7 @@ class Guest(harness.Case):
 
     def test_filters(self):
         cases = [
-            ("a b fork a", {}, [0, 1, 2]),
+            ("a b fork graph a", {}, [0, 1, 2]),
             ("_Z3fooPf _Z3barPf", {"MEMLENS_GPU_KERNEL": r"^bar\(float\*\)$"}, [1]),
             ("_Z3fooPf _Z3barPf", {"MEMLENS_GPU_KERNEL": "^_Z3foo"}, [0]),
             ("a b a b a b a", {"MEMLENS_GPU_KERNEL": "a", "MEMLENS_GPU_FIRST_LAUNCH": "1", "MEMLENS_GPU_END_LAUNCH": "3"}, [2, 4]),
@@ -62,6 +62,7 @@ class Guest(harness.Case):
             ("init a", counters, "too old.*12.6", [0]),
             ("subscribe init a", {}, "another CUPTI client.*without it", []),
             ("init a subscribe a", {}, "started a CUPTI client of its own.*without", [0, 1]),
+            ("init device-graph a", {}, "a graph can be launched from the device", [0]),
             ("init a", {"cuptiGetCallbackState": "15"}, "shut CUPTI down", [0]),
             ("init a", {"MOCK_CUPTI_VERSION": "130001"}, "is for CUDA 13 but the driver supports CUDA 12.*--cupti", []),
             ("init a", {"MOCK_CUPTI_VERSION": "18"}, "older than CUDA 12", []),

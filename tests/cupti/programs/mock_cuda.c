@@ -39,6 +39,7 @@ MOCK(CUresult, cuCtxPopCurrent, (CUcontext * pctx), )
 MOCK(CUresult, cuCtxSynchronize, (void), )
 MOCK(CUresult, cuDeviceGetName, (char *name, int len, CUdevice dev), snprintf(name, (size_t)len, "Mock"))
 MOCK(CUresult, cuDeviceGetAttribute, (int *pi, CUdevice_attribute attrib, CUdevice dev), *pi = 1)
+MOCK(CUresult, cuGraphExecGetFlags, (CUgraphExec hGraphExec, cuuint64_t *flags), *flags = *(cuuint64_t *)hGraphExec)
 MOCK(CUptiResult, cuptiGetVersion, (uint32_t *version), *version = setting("MOCK_CUPTI_VERSION", CUPTI_VERSION_12_8))
 MOCK(CUptiResult, cuptiGetTimestamp, (uint64_t *timestamp), *timestamp = (uint64_t)clock() * KERNEL_NS + 1)
 MOCK(CUptiResult, cuptiGetContextId, (CUcontext context, uint32_t *contextId), *contextId = 1)
@@ -67,6 +68,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
     *name = cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? "cuLaunchKernel" : "cuOther";
+    if (cbid == CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags)
+        *name = "cuGraphInstantiateWithFlags";
     if (cbid == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || cbid == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
         *name = cbid == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ? "cuProfilerStart" : "cuProfilerStop";
     return CUPTI_SUCCESS;
@@ -104,11 +107,12 @@ void mock_start(void)
                  &(CUpti_ResourceData){.context = (CUcontext)&the_context});
 }
 
-void mock_call(CUpti_CallbackId id, const char *kernel, unsigned blocks)
+/* Returns the call's correlation id. */
+static uint32_t announce(CUpti_CallbackId id, const char *kernel, const void *parameters)
 {
     static uint32_t correlation;
     CUpti_CallbackData call = {
-        .functionParams = &(cuLaunchKernel_params){.gridDimX = blocks},
+        .functionParams = parameters,
         .functionReturnValue = &(CUresult){CUDA_SUCCESS},
         .symbolName = kernel,
         .context = (CUcontext)&the_context,
@@ -117,7 +121,18 @@ void mock_call(CUpti_CallbackId id, const char *kernel, unsigned blocks)
     cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &call.functionName);
     for (call.callbackSite = CUPTI_API_ENTER; on_event && call.callbackSite <= CUPTI_API_EXIT; call.callbackSite++)
         on_event(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    return correlation;
+}
 
+void mock_instantiate(cuuint64_t flags)
+{
+    announce(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, NULL,
+             &(cuGraphInstantiateWithFlags_params){&(CUgraphExec){(CUgraphExec)&flags}, .flags = flags});
+}
+
+void mock_call(CUpti_CallbackId id, const char *kernel, unsigned blocks)
+{
+    uint32_t correlation = announce(id, kernel, &(cuLaunchKernel_params){.gridDimX = blocks});
     CUpti_ActivityKernel9 activity = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                       .name = kernel,
                                       .correlationId = correlation,

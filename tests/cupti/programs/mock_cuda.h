@@ -8,3 +8,5 @@ void mock_start(void);
 
 /* Raises the callbacks of one driver call. A launch, which has a kernel, also leaves an activity record. */
 void mock_call(CUpti_CallbackId id, const char *kernel, unsigned blocks);
+
+void mock_instantiate(cuuint64_t flags);

@@ -30,6 +30,10 @@ int main(int argc, char **argv)
             mock_call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, NULL, 0);
         else if (strcmp(*word, "stop") == 0)
             mock_call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, NULL, 0);
+        else if (strcmp(*word, "graph") == 0)
+            mock_instantiate(0);
+        else if (strcmp(*word, "device-graph") == 0)
+            mock_instantiate(CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
         else if (strcmp(*word, "fork") == 0)
             fork_and_exit();
         else if (strcmp(*word, "quit") == 0)
