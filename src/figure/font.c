@@ -22,11 +22,13 @@ static struct font load_font(FT_Library library, const char *bytes, size_t size)
 
 static void list_others(struct font *font, bool bold)
 {
+    FcConfig *config = FcInitLoadConfigAndFonts();
     FcPattern *wanted = FcNameParse((const FcChar8 *)(bold ? "sans\\-serif:bold" : "sans\\-serif"));
-    FcConfigSubstitute(NULL, wanted, FcMatchPattern);
+    FcConfigSubstitute(config, wanted, FcMatchPattern);
     FcDefaultSubstitute(wanted);
-    FcFontSet *others = FcFontSort(NULL, wanted, FcTrue, NULL, &(FcResult){0});
+    FcFontSet *others = FcFontSort(config, wanted, FcTrue, NULL, &(FcResult){0});
     FcPatternDestroy(wanted);
+    FcConfigDestroy(config);
     font->others = others ? others : FcFontSetCreate();
     font->other_faces = g_new0(cairo_font_face_t *, font->others->nfont);
 }

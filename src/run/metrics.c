@@ -10,11 +10,11 @@ struct stored_metric {
     int64_t id;
 };
 
-static const char *interned_column(sqlite3_stmt *row, int column)
+static const char *interned_column(struct run *run, sqlite3_stmt *row, int column)
 {
     const char *text = (const char *)sqlite3_column_text(row, column);
     g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
-    return g_intern_string(valid);
+    return g_string_chunk_insert_const(run->metric_texts, valid);
 }
 
 static int index_of(const char *const *names, const char *name, int otherwise)
@@ -29,7 +29,7 @@ static struct stored_metric *load(struct run *run, sqlite3_stmt *query)
 {
     if (!run_step(run, query))
         return NULL;
-    const char *name = interned_column(query, 1);
+    const char *name = interned_column(run, query, 1);
     struct stored_metric *stored = g_hash_table_lookup(run->metrics_by_name, name);
     if (!stored) {
         const struct metric *known = metric_find(name);
@@ -37,10 +37,10 @@ static struct stored_metric *load(struct run *run, sqlite3_stmt *query)
         stored->id = sqlite3_column_int64(query, 0);
         stored->metric = (struct metric){
             .name = name,
-            .unit = interned_column(query, 2),
-            .kind = index_of(metric_kind_names, interned_column(query, 3), METRIC_GAUGE),
-            .combine = index_of(metric_combine_names, interned_column(query, 4), COMBINE_NONE),
-            .description = interned_column(query, 5),
+            .unit = interned_column(run, query, 2),
+            .kind = index_of(metric_kind_names, interned_column(run, query, 3), METRIC_GAUGE),
+            .combine = index_of(metric_combine_names, interned_column(run, query, 4), COMBINE_NONE),
+            .description = interned_column(run, query, 5),
             .headline = known && known->headline,
             .ranks = known && known->ranks,
         };

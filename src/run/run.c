@@ -32,6 +32,7 @@ static struct run *run_new(const char *path)
     run->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     run->metrics_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     run->metrics_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    run->metric_texts = g_string_chunk_new(BUFSIZ);
     return run;
 }
 
@@ -244,6 +245,7 @@ void run_close(struct run *run)
     g_hash_table_unref(run->statements);
     g_hash_table_unref(run->metrics_by_id);
     g_hash_table_unref(run->metrics_by_name);
+    g_string_chunk_free(run->metric_texts);
     g_free(run->path);
     g_free(run);
 }

@@ -24,6 +24,7 @@ struct run {
     GHashTable *statements;      /* address of the SQL -> sqlite3_stmt */
     GHashTable *metrics_by_name; /* name -> struct stored_metric, which it owns */
     GHashTable *metrics_by_id;
+    GStringChunk *metric_texts;
     struct stored_metric *recent_metrics[RUN_RECENT_METRICS]; /* by the address of the name asked for */
     struct queue *queue;                                      /* NULL until the first row */
     struct open_row open_rows[RUN_OPEN_ROWS];
