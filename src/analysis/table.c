@@ -295,6 +295,14 @@ const struct value *table_next(struct table *table)
     return table->row;
 }
 
+size_t table_skip_rest(struct table *table)
+{
+    size_t count = 0;
+    for (; table->pending; table->pending = run_step(table->run, table->rows))
+        count++;
+    return count;
+}
+
 char **table_kinds(struct run *run)
 {
     GPtrArray *kinds = g_ptr_array_new();

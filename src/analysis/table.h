@@ -41,5 +41,8 @@ int table_find(const struct table *table, const char *metric);
 /* The next row's values, valid until the next call, or NULL. */
 const struct value *table_next(struct table *table);
 
+/* Counts the items that are left, without reading their values. No rows follow. */
+size_t table_skip_rest(struct table *table);
+
 /* The kinds that have rows in this run, without "run". Free it with g_strfreev. */
 char **table_kinds(struct run *run);

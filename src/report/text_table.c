@@ -147,7 +147,7 @@ static void print_rows(FILE *out, struct table *table, const char *kind, const i
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct line));
     g_array_set_clear_func(lines, clear_line);
     double cutoff = -INFINITY;
-    for (const struct value *row; (row = table_next(table)); total++) {
+    for (const struct value *row; (!in_order || total < top) && (row = table_next(table)); total++) {
         struct line line = {in_order ? 0 : weight_of(table, row, sort_column), total};
         if (line.weight <= cutoff)
             continue;
@@ -158,6 +158,7 @@ static void print_rows(FILE *out, struct table *table, const char *kind, const i
             cutoff = g_array_index(lines, struct line, top - 1).weight;
         }
     }
+    total += table_skip_rest(table);
     keep_top(lines, top);
     struct line header = {.cells = header_of(table, kind, columns, width)};
     g_array_prepend_val(lines, header);
