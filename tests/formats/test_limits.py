@@ -4,7 +4,8 @@ import contextlib
 import gzip
 import sqlite3
 
-from harness import cap, main
+from caps import cap
+from harness import main
 from importing import ImportCase
 
 NCU = "ID,Process ID,Kernel Name,Metric Name,Metric Value\n"
@@ -46,6 +47,12 @@ class Limits(ImportCase):
             with self.subTest(message):
                 self.assertIn(message, self.load(content, status=1, preexec_fn=cap).stderr)
                 self.assertEqual([path.name for path in self.dir.iterdir()], ["input"])
+
+    def test_the_line_that_passes_a_limit_is_named(self):
+        for name, content, message in [("perf.csv", lines("1,,event{n},1,100.00,,", 8193), "perf.csv:8193.*8192 events"),
+                                       ("trace.csv", "address,operation,size\n0x10,R,4097\n", "trace.csv:2.*4096")]:
+            with self.subTest(message):
+                self.assertRegex(self.load(content, name=name, status=1, preexec_fn=cap).stderr, message)
 
     def test_a_log_ends_at_a_limit(self):
         for rest, message in [(lines("tag{n}: 1", 8192), "first 8192 tags"), ("wide:" + " 1" * (2**24 + 1) + "\n", "2^24 numbers"),

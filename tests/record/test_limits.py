@@ -9,7 +9,7 @@ import unittest
 
 import harness
 import mishaps
-from harness import cap
+from caps import cap
 
 MIB = 1 << 20
 ANNOTATED = harness.PREFIX / "tests/nvtx/annotated"

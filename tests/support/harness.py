@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -16,13 +15,6 @@ SHARED = ROOT.parent / "shared"
 SKIPPED = 77
 
 needs_samples = unittest.skipUnless((SHARED / "samples").is_dir(), "the outside samples are absent")
-
-
-def cap():
-    """A preexec_fn that allows a minute of processor time and 1 GiB of address space. ASan reserves terabytes."""
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    if b"__asan_init" not in MEMLENS.read_bytes():
-        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
 
 class Case(unittest.TestCase):
