@@ -2,7 +2,6 @@
 """What `make bench` runs. Words pick parts; docs/performance.md lists them."""
 
 import importlib.util
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import scale
-from timing import PROGRAMS, ROOT, scratch
+from timing import NVCC, PROGRAMS, ROOT, scratch
 
 BENCH = ROOT / "bench"
 GPU_SCRIPTS = ["memory.py", "footprint.py", "trace.py", "sampling.py", "simulator.py"]
@@ -40,7 +39,7 @@ def viewer() -> None:
 
 
 def gpu() -> None:
-    if not (Path("/dev/nvidiactl").exists() and shutil.which("nvcc")):
+    if not (Path("/dev/nvidiactl").exists() and NVCC):
         print("skipped, as it needs an NVIDIA GPU and nvcc")
         return
     for name in GPU_SCRIPTS:

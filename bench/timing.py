@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build")).resolve()
-MEMLENS = str(PREFIX / "bin" / "memlens")
-PROGRAMS = PREFIX / "bench"
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
+import installation
+
+ROOT, MEMLENS, NVCC = installation.ROOT, installation.MEMLENS, installation.NVCC
+PROGRAMS = installation.PREFIX / "bench"
 MIB = 1 << 20
 
 

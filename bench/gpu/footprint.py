@@ -2,12 +2,11 @@
 
 import importlib.util
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from memory import HERE, PREFIX
+from programs import MEMLENS, build, script
 
 REPLAYS = [(1, 10), (1, 100_000), (32 << 10, 10)]
 STREAMS = [1, 16]
@@ -20,7 +19,7 @@ def mebibytes(command: list[str]) -> list[int]:
 def compare(name: str, command: list[str], run: str) -> None:
     allocated, *native = mebibytes(command)
     start = time.perf_counter()
-    _, *profiled = mebibytes([str(PREFIX / "bin/memlens"), "record", "-qfo", run, "--", *command])
+    _, *profiled = mebibytes([MEMLENS, "record", "-qfo", run, "--", *command])
     added = " | ".join(f"{after - before} MiB" for before, after in zip(native, profiled))
     print(f"| {name} | {allocated} MiB | {added} | {time.perf_counter() - start:.1f} s |", flush=True)
 
@@ -28,12 +27,11 @@ def compare(name: str, command: list[str], run: str) -> None:
 def main() -> None:
     print("| program | allocated | added on the GPU | added in the program | whole recording |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        program, run = str(Path(folder, "footprint")), str(Path(folder, "run.mlens"))
-        subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, str(HERE / "footprint.cu")], check=True)
+        program, run = build("bench/gpu/footprint.cu", folder), str(Path(folder, "run.mlens"))
         for allocated, replays in REPLAYS:
             compare(f"{replays} graph replays", [program, str(allocated), str(replays)], run)
         for streams in STREAMS if importlib.util.find_spec("torch") else []:
-            compare(f"matmuls on {streams} streams", [sys.executable, str(HERE / "torch_streams.py"), str(streams)], run)
+            compare(f"matmuls on {streams} streams", script("torch_streams.py", str(streams)), run)
 
 
 if __name__ == "__main__":

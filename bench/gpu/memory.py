@@ -1,16 +1,14 @@
 """Times gpu-memory's engines beside native runs. Usage: memory.py [WORKLOAD...]; MEMLENS_PREFIX names the installation."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
+from programs import MEMLENS, build, script
+
 KERNELS = ["triad", "gather", "naive", "tiled", "tiny", "allocations", "copies"]
 COMPUTE = ["triad", "gather", "naive", "tiled", "pytorch"]
 MODES = {
@@ -30,9 +28,9 @@ def timings(command: list[str]) -> Timings:
 
 
 def profiled(command: list[str], options: list[str], folder: Path) -> Timings:
-    memlens, run = str(PREFIX / "bin/memlens"), str(folder / "bench.mlens")
-    result = timings([memlens, "record", "-p", "gpu-memory", "-qfo", run, *options, "--", *command])
-    report = json.loads(subprocess.check_output([memlens, "report", run, "--format", "json"]))
+    run = str(folder / "bench.mlens")
+    result = timings([MEMLENS, "record", "-p", "gpu-memory", "-qfo", run, *options, "--", *command])
+    report = json.loads(subprocess.check_output([MEMLENS, "report", run, "--format", "json"]))
     # The Sanitizer API has no callback for tensor copies and spills, so that engine does less work where they occur.
     if gaps := [gap for gap in report["gaps"] if not ("sanitizer" in options and gap["reason"].startswith(("UTMA", "register-spilling")))]:
         sys.exit(f"the run is incomplete: {gaps}")
@@ -58,11 +56,9 @@ def main(wanted: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if kernels := [kernel for kernel in KERNELS if kernel in wanted]:
-            program = str(folder / "workloads")
-            subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, str(HERE / "workloads.cu")], check=True)
-            leads |= compare([program, "time", *kernels], folder)
+            leads |= compare([build("bench/gpu/workloads.cu", folder), "time", *kernels], folder)
         if "pytorch" in wanted:
-            step = [sys.executable, str(HERE / "torch_step.py"), TORCH_STEPS]
+            step = script("torch_step.py", TORCH_STEPS)
             timings(step)  # or the native first step would include reading PyTorch from disk
             leads |= compare(step, folder)
     if compute := [workload for workload in COMPUTE if workload in leads]:

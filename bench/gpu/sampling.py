@@ -3,15 +3,13 @@
 Usage: python3 bench/gpu/sampling.py [step] [counters] [replay]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
+from programs import MEMLENS, build, script
+
 STEPS = 40
 ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,lts__t_sectors_op_read.sum,lts__t_sectors_op_write.sum"
 TWO_PASSES = ONE_PASS + ",lts__t_sectors_op_read_lookup_miss.sum"
@@ -24,12 +22,12 @@ def run(command: list[str]) -> tuple[float, str]:
 
 
 def record(folder: str, profiler: str, *options: str) -> list[str]:
-    return [str(PREFIX / "bin" / "memlens"), "record", "-qf", "-p", profiler, "-o", f"{folder}/run.mlens", *options, "--"]
+    return [MEMLENS, "record", "-qf", "-p", profiler, "-o", f"{folder}/run.mlens", *options, "--"]
 
 
 def compare_step(folder: str) -> None:
     """The best warm step as the program times it, and the whole command with start-up and interpretation."""
-    program = [sys.executable, str(ROOT / "bench" / "gpu" / "torch_step.py"), str(STEPS)]
+    program = script("torch_step.py", str(STEPS))
     native_ms = 0.0
     for name in ("native", "gpu-stalls", "gpu-timeline"):
         seconds, output = run(program if name == "native" else record(folder, name) + program)
@@ -40,9 +38,7 @@ def compare_step(folder: str) -> None:
 
 def compare_counters(folder: str, metrics: str, launches: int) -> None:
     """Whole commands. ncu runs in both of its ways, with its cache and clock controls off, which is its fastest."""
-    binary = f"{folder}/sampled"
-    run(["nvcc", "-O2", "-arch=native", "-o", binary, str(ROOT / "tests" / "gpu" / "programs" / "sampled.cu")])
-    program = [binary, "launches", str(launches)]
+    program = [build("tests/gpu/programs/sampled.cu", folder), "launches", str(launches)]
     ours, _ = run(record(folder, "gpu-counters", "--metrics", metrics) + program)
     print(f"{launches} launches, {metrics}\n  gpu-counters              {ours:6.2f} s", flush=True)
     for mode in ("application", "kernel"):

@@ -3,15 +3,12 @@
 
 import csv
 import json
-import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-MEMLENS = str(Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build")) / "bin/memlens")
+from programs import MEMLENS, build
+
 SECTOR_BYTES = 32
 MIB = 1 << 20
 COUNTERS = {
@@ -28,13 +25,13 @@ def output(folder: str, *command: str) -> str:
 def measured(folder: str) -> list[list[float]]:
     """Bytes, for each launch and counter. ncu empties the caches before each launch."""
     text = output(folder, "ncu", "--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base",
-                  "--metrics", ",".join(COUNTERS.values()), "./patterns")
+                  "--metrics", ",".join(COUNTERS.values()), "./cache_patterns")
     rows = list(csv.DictReader(line for line in text.splitlines() if line.startswith('"')))[1:]
     return [[float(row[name].replace(",", "")) * SECTOR_BYTES for name in COUNTERS.values()] for row in rows]
 
 
 def simulated(folder: str) -> dict[str, list[float]]:
-    output(folder, MEMLENS, "record", "-q", "-p", "gpu-memory", "--trace", "-o", "traced.mlens", "--", "./patterns")
+    output(folder, MEMLENS, "record", "-q", "-p", "gpu-memory", "--trace", "-o", "traced.mlens", "--", "./cache_patterns")
     output(folder, MEMLENS, "simulate", "traced.mlens", "--set", "gpu/l2_cache/flush_each_launch=true", *sys.argv[1:])
     kernels = json.loads(output(folder, MEMLENS, "report", "simulated.mlens", "--format", "json"))["kernels"]
     return {kernel["name"].removeprefix("void ").split("(")[0]:
@@ -44,7 +41,7 @@ def simulated(folder: str) -> dict[str, list[float]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="memlens-bench-") as folder:
-        output(folder, "nvcc", "-O2", "-arch=native", "-o", "patterns", str(HERE / "cache_patterns.cu"))
+        build("bench/gpu/cache_patterns.cu", folder)
         real, ours = measured(folder), simulated(folder)
     print(f"{'MiB':14}" + "".join(f"{title + ': ncu':>18}{'simulated':>11}" for title in COUNTERS))
     for (name, estimates), counts in zip(ours.items(), real, strict=True):

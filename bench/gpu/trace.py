@@ -7,9 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from memory import HERE, PREFIX, timings
+from memory import timings
+from programs import MEMLENS, build
 
-MEMLENS = str(PREFIX / "bin/memlens")
 KERNELS = ["triad", "naive", "tiled", "gather"]
 
 
@@ -38,8 +38,7 @@ def main(kernels: list[str]) -> None:
     print("| workload | accesses a launch | a second | slowdown | bytes each | `--trace` | `--activity` | `--reuse` |")
     print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        program = f"{folder}/workloads"
-        subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, str(HERE / "workloads.cu")], check=True)
+        program = build("bench/gpu/workloads.cu", folder)
         for kernel in kernels:
             measure(program, kernel, Path(folder) / "bench.mlens")
 

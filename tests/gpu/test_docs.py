@@ -10,6 +10,7 @@ import hardware
 import harness
 import pages
 import reader
+from installation import HOST_COMPILER, NVCC
 
 _compiler = threading.Lock()
 
@@ -25,7 +26,7 @@ class Commands(reader.Reader):
         **dict.fromkeys(["app", "program"], app),
         "train.py": lambda path: shutil.copy(harness.ROOT / "tests/gpu/programs/annotated_step.py", path),
     }
-    programs = {"nvcc": f'"{hardware.NVCC}"', "torchrun": f'"{sys.executable}" -m torch.distributed.run'}
+    programs = {"nvcc": f'"{NVCC}" -ccbin "{HOST_COMPILER}"', "torchrun": f'"{sys.executable}" -m torch.distributed.run'}
 
     @staticmethod
     def why_not(command):

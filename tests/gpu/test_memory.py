@@ -34,8 +34,9 @@ class Recorded(harness.Case):
         done = self.memlens("record", "-fo", "run.mlens", "--keep-records", *options, "--", *command, **keywords)
         self.assertEqual(done.stdout, native.stdout)
         if saved:
-            folder = Path(saved, type(self).__name__, self._testMethodName)
-            shutil.copytree(self.dir / "run.mlens.records", folder, dirs_exist_ok=True)
+            folder = Path(saved, self.id().replace(".", "/"))
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(self.dir / "run.mlens.records", folder)
             (folder / "stdout.txt").write_text(done.stdout)
         return done.stdout, done.stderr
 

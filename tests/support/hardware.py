@@ -8,9 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import harness
+from installation import NVCC, ROOT, compile_cuda
 
-NVCC = shutil.which("nvcc") or shutil.which("nvcc", path=f"{harness.ROOT}/.deps/cuda/bin:/usr/local/cuda/bin")
 _built = tempfile.TemporaryDirectory(prefix="memlens-cuda-")
 
 
@@ -38,7 +37,5 @@ def needs_program(name):
 def build(source, *flags):
     """Compiles a file, named from the project's root, once for each set of flags. Returns the result's path."""
     output = Path(tempfile.mkdtemp(dir=_built.name)) / Path(source).stem
-    if not any(flag.startswith(("-arch", "-gencode")) for flag in flags):
-        flags = (f"-arch=sm_{capability()}", *flags)
-    subprocess.run([NVCC, "-O2", "-lineinfo", "-o", output, harness.ROOT / source, *flags], check=True)
+    compile_cuda(ROOT / source, output, "-lineinfo", *flags)
     return output

@@ -1,16 +1,15 @@
-"""What every end-to-end test imports. MEMLENS_PREFIX names the build tree or installation under test."""
+"""What every end-to-end test imports."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-PREFIX = Path(os.environ.get("MEMLENS_PREFIX", ROOT if (ROOT / "bin").is_dir() else ROOT / "build"))
-MEMLENS = PREFIX / "bin" / "memlens"
+import installation
+
+ROOT, PREFIX, MEMLENS = installation.ROOT, installation.PREFIX, Path(installation.MEMLENS)
 SHARED = ROOT.parent / "shared"
 SKIPPED = 77
 
