@@ -9,8 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-static volatile sig_atomic_t child_pid, leads_session;
+#include "record/signals.h"
 
 char *child_find_program(const char *name, int *status, struct error *err)
 {
@@ -31,16 +30,6 @@ char *child_find_program(const char *name, int *status, struct error *err)
     else
         error_format(err, "%s: no such program", name);
     return NULL;
-}
-
-/* The terminal signals the whole process group, so the program already has what the kernel sent us. The exception is a
- * hangup, which goes to the session's leader alone. */
-static void pass_on(int signal, siginfo_t *info, void *context)
-{
-    int saved_errno = errno;
-    if (info->si_code == SI_KERNEL ? signal == SIGHUP && leads_session : info->si_pid != child_pid)
-        kill(child_pid, signal);
-    errno = saved_errno;
 }
 
 static void silence_streams(void)
@@ -96,25 +85,20 @@ bool child_run(struct recording *recording, struct child_result *result, struct 
         return error_set(err, "cannot start the program: %m");
     }
 
-    child_pid = pid;
-    leads_session = getsid(0) == getpid();
-    struct sigaction before[G_N_ELEMENTS(passed_on)];
-    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
-        sigaction(passed_on[i], &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},
-                  &before[i]);
     /* A launcher that ignores SIGCHLD would cost us the program's status. */
     void (*child_handler)(int) = signal(SIGCHLD, SIG_DFL);
 
-    bool started = !recording->profiler->attach || recording->profiler->attach(recording, pid, err);
+    bool started = signals_pass_on(pid, recording->argv, err) &&
+                   (!recording->profiler->attach || recording->profiler->attach(recording, pid, err));
     int64_t start_us = g_get_monotonic_time();
     started = started && release(recording, link[0], result, err);
     close(link[0]);
+    TEMP_FAILURE_RETRY(waitid(P_PID, pid, &(siginfo_t){}, WEXITED | WNOWAIT));
+    signals_take_back();
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 
     signal(SIGCHLD, child_handler);
-    for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
-        sigaction(passed_on[i], &before[i], NULL);
     if (started) {
         result->wall_ns = (g_get_monotonic_time() - start_us) * 1000;
         result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

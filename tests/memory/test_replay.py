@@ -1,7 +1,7 @@
-"""gpu-memory's hardware tests, with no GPU: the same expectations, on the records that those tests left on an H100.
+"""gpu-memory's hardware tests, with no GPU: the same expectations, on the records that those tests left on an sm_90 GPU.
 
-To renew records.tar.xz, run tests/gpu/test_memory.py with MEMLENS_SAVE_RECORDS naming a folder, and pack the folders of the
-tests that are listed here.
+To renew records.tar.xz, run `make test-gpu TESTS=test_memory` with MEMLENS_SAVE_RECORDS naming a folder, and pack the
+folders of the tests that are listed here.
 """
 
 import sys
@@ -13,6 +13,8 @@ import harness
 
 sys.path.insert(0, str(harness.ROOT / "tests" / "gpu"))
 import test_memory  # noqa: E402
+import test_memory_grafts  # noqa: E402
+import test_memory_pointers  # noqa: E402
 
 REPLAYED = {
     test_memory.Accesses: [
@@ -31,15 +33,21 @@ REPLAYED = {
         "test_several_contexts_and_processes",
         "test_a_faulty_kernel_keeps_what_came_before",
     ],
+    test_memory_grafts.MemoryNodes: ["test_a_captured_allocation_with_an_update"],
+    test_memory_grafts.ConditionalNodes: ["test_a_loop_with_a_branch"],
+    test_memory_pointers.SeparatelyCompiled: ["test_a_function_that_no_variable_starts_out_with_is_named"],
 }
 
 
 class Replay(test_memory.Recorded):
     check_sets = test_memory.Launches.check_sets
+    check_loop = test_memory_grafts.ConditionalNodes.check_loop
+    call, flags = test_memory_pointers.WholeProgram.call, ()
 
     def setUp(self):
         super().setUp()
-        self.enterContext(mock.patch.object(test_memory, "program", lambda name, *flags: name))
+        for module in (test_memory, test_memory_grafts, test_memory_pointers):
+            self.enterContext(mock.patch.object(module, "program", lambda name, *flags: name))
 
     def unpack(self, test):
         with tarfile.open(Path(__file__).with_name("records.tar.xz")) as archive:
@@ -75,9 +83,8 @@ class Replay(test_memory.Recorded):
         self.assertEqual(result["totals"]["reads"], result["totals"]["launches"] * test_memory.WORDS)
 
 
-for source, names in REPLAYED.items():
-    for name in names:
-        setattr(Replay, name, getattr(source, name))
+for test in [getattr(source, name) for source, names in REPLAYED.items() for name in names]:
+    setattr(Replay, test.__name__, test)
 
 if __name__ == "__main__":
     harness.main()
