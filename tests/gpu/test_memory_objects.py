@@ -69,6 +69,12 @@ class Recorded(Objects):
         self.assertEqual((len(rows), set(rows)), (2400, {(1024, "fill")}))
         self.assertRegex("\n".join(self.findings), r"^Partly unused.* 2.34 MiB of 4.69 MiB, over 2400 allocations[^\n]*$")
 
+    def test_objects_past_the_limit_are_a_gap_and_their_accesses_count(self):
+        self.record("too-many", complete=False)
+        self.assertIn("more than 131072 were live at once", str(self.result["gaps"]))
+        self.assertEqual([row["written_working_set_bytes"] for row in self.at("first of too many")], [1024])
+        self.assertEqual(self.result["totals"]["write_bytes"], 3072)
+
     def test_a_second_context_starts_afresh(self):
         self.record("uses", "reset", "uses")
         for life in (0, 1):

@@ -13,6 +13,7 @@ from caps import cap
 
 MIB = 1 << 20
 ANNOTATED = harness.PREFIX / "tests/nvtx/annotated"
+ENDLESS = harness.PREFIX / "tests/cpu/endless"
 
 
 class Limits(mishaps.Case):
@@ -84,9 +85,23 @@ class Limits(mishaps.Case):
         self.memlens("record", "-p", "cpu-memory", "--detail", "./sites")
         self.assertIn("after the first 32,767", self.report("sites.mlens")["gaps"][0]["reason"])
 
+    def check_the_program_ends(self, how, count, cause):
+        done = self.memlens("record", "-p", "cpu-memory", "-o", "a.mlens", ENDLESS, how, count, status=125)
+        self.assertEqual(done.stdout, "")
+        self.assertIn(cause, done.stderr)
+        self.assertIn(cause, str(self.report("a.mlens")["gaps"]))
+
+    def test_mappings_of_code(self):
+        self.check_the_program_ends("mapped", 65537, "more than 65,536 mappings")
+
+    @unittest.skipUnless(os.environ.get("MEMLENS_SLOW_TESTS"), "takes 2 GiB; set MEMLENS_SLOW_TESTS")
+    def test_translated_code(self):
+        self.check_the_program_ends("rewritten", 10_000_000, "the 1 GiB code cache")
+
     @unittest.skipUnless(ANNOTATED.exists(), "built without NVTX")
     def test_ranges(self):
-        for program, options, gap in (("too many", ["--range", "7"], "beyond 262144 names"), ("too deep", [], "over 256 NVTX ranges open")):
+        for program, options, gap in (("too many", ["--range", "7"], "beyond 262144 names"), ("too deep", [], "over 256 NVTX ranges open"),
+                                      ("too varied", ["--range", "7"], "or 1048576 nestings")):
             done = self.memlens("record", "-f", "-p", "cpu-counters", "-e", "page-faults:u", *options, ANNOTATED, program, status=None, preexec_fn=cap)
             if "cannot count" in done.stderr:
                 self.skipTest("perf events are not allowed")

@@ -244,12 +244,28 @@ static void test_damaged_tiles_are_refused_or_read_safely(void **state)
     assert_true(refused > 0);
 }
 
+static void test_a_row_past_the_limit_is_refused(void **state)
+{
+    struct run *run = new_run();
+    struct series_writer *writer =
+        series_create(run, &(struct series_spec){.metric = "m", .layout = SERIES_UNITS}, &err);
+    for (int row = 0; row < SERIES_MAX_ROWS; row++)
+        series_set(writer, series_add_row(writer, &(struct series_row){.name = "row", .position = row}), row);
+    assert_true(series_advance(writer, 1, &err));
+    series_set(writer, series_add_row(writer, &(struct series_row){.name = "one more"}), 1);
+    assert_false(series_advance(writer, 2, &err));
+    assert_contains(err.text, "the series m has more than 1048576 rows");
+    series_abandon(writer);
+    run_close(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_reads_give_what_was_written),
         cmocka_unit_test(test_counts_stay_exact_up_to_2_to_the_53),
         cmocka_unit_test(test_rows_are_ordered_by_position),
+        cmocka_unit_test(test_a_row_past_the_limit_is_refused),
         cmocka_unit_test(test_damaged_tiles_are_refused_or_read_safely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

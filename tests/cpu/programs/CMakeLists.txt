@@ -13,7 +13,7 @@ function(add_cpu_program name source)
   target_link_options(cpu_${name} PRIVATE -pthread ${ARGN})
 endfunction()
 
-foreach(name signals storm code family heap)
+foreach(name signals storm code endless family heap)
   add_cpu_program(${name} ${name}.c)
 endforeach()
 add_cpu_program(family-static family.c -static)

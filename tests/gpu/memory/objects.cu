@@ -171,6 +171,17 @@ static void many()
         thread.join();
 }
 
+static void too_many()
+{
+    unsigned *first, *other;
+    CHECK(cudaMalloc(&first, 2048)); // first of too many
+    for (int i = 0; i < 1 << 17; i++)
+        CHECK(cudaMalloc(&other, 2048));
+    fill_bytes(first, 1024);
+    fill_bytes(other, 2048);
+    CHECK(cudaDeviceSynchronize());
+}
+
 /* Launch i writes the i-th eighth. */
 static void sweep()
 {
@@ -194,8 +205,8 @@ static void killed()
 
 int main(int, char **argv)
 {
-    const test_case cases[] = {{"uses", uses},   {"lives", lives}, {"copies", copies}, {"volume", volume},
-                               {"graph", graph}, {"kinds", kinds}, {"pool", pool},     {"many", many},
-                               {"sweep", sweep}, {"reset", reset}, {"killed", killed}};
+    const test_case cases[] = {{"uses", uses},         {"lives", lives}, {"copies", copies}, {"volume", volume},
+                               {"graph", graph},       {"kinds", kinds}, {"pool", pool},     {"many", many},
+                               {"too-many", too_many}, {"sweep", sweep}, {"reset", reset},   {"killed", killed}};
     return run_cases(cases, argv + 1);
 }

@@ -164,6 +164,23 @@ static void too_many(void)
     }
 }
 
+/* Every ordered pair of names is a nesting. */
+static void too_varied(void)
+{
+    enum { NAMES = (1 << 10) + 1 };
+    static char names[NAMES][sizeof "4294967295"];
+    for (int number = 0; number < NAMES; number++)
+        snprintf(names[number], sizeof *names, "%d", number);
+    for (int outer = 0; outer < NAMES; outer++) {
+        nvtxRangePushA(names[outer]);
+        for (int inner = 0; inner < NAMES; inner++) {
+            nvtxRangePushA(names[inner]);
+            nvtxRangePop();
+        }
+        nvtxRangePop();
+    }
+}
+
 static void too_deep(void)
 {
     enum { DEPTH = 20000 };
@@ -184,9 +201,9 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } programs[] = {{"attributes", attributes}, {"depths", depths},       {"nesting", nesting}, {"threads", threads},
-                    {"overlap", overlap},       {"operators", operators}, {"forking", forking}, {"crash", crash},
-                    {"too many", too_many},     {"too deep", too_deep}};
+    } programs[] = {{"attributes", attributes}, {"depths", depths},         {"nesting", nesting},  {"threads", threads},
+                    {"overlap", overlap},       {"operators", operators},   {"forking", forking},  {"crash", crash},
+                    {"too many", too_many},     {"too varied", too_varied}, {"too deep", too_deep}};
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (argc > 1 && strcmp(argv[1], programs[i].name) == 0)
             programs[i].run();
