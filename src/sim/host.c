@@ -12,7 +12,7 @@
 /* What sysfs does not tell. Times are in cycles, from the start of a load to the use of its data. */
 struct core_family {
     enum processor_vendor vendor;
-    unsigned first_family;
+    unsigned first_family, first_model;
     unsigned min_l1d_kib; /* tells Intel's generations apart, as their family number does not */
     unsigned width, window, outstanding_misses, mispredict_penalty, dtlb_entries, stlb_entries;
     unsigned latencies[3];
@@ -20,11 +20,12 @@ struct core_family {
 
 /* The first row that fits is taken. Widths are what a core sustains on ordinary code, below its peak. */
 static const struct core_family FAMILIES[] = {
-    {PROCESSOR_AMD, 0x1a, 0, 6, 448, 32, 15, 96, 4096, {4, 14, 47}},
-    {PROCESSOR_AMD, 0x19, 0, 3, 256, 24, 14, 64, 2048, {4, 12, 46}},
-    {PROCESSOR_AMD, 0, 0, 4, 224, 22, 16, 64, 2048, {4, 12, 39}},
-    {PROCESSOR_INTEL, 0, 48, 4, 448, 16, 15, 96, 2048, {5, 15, 80}},
-    {PROCESSOR_OTHER, 0, 0, 3, 224, 12, 15, 64, 1536, {4, 14, 55}},
+    {PROCESSOR_AMD, 0x1a, 0, 0, 6, 448, 32, 15, 96, 4096, {4, 14, 47}},
+    {PROCESSOR_AMD, 0x19, 0, 0, 3, 256, 24, 14, 64, 2048, {4, 12, 46}},
+    {PROCESSOR_AMD, 0x17, 0x30, 0, 3, 224, 22, 16, 64, 2048, {4, 12, 39}},
+    {PROCESSOR_AMD, 0, 0, 0, 2, 192, 22, 19, 64, 1536, {4, 12, 39}},
+    {PROCESSOR_INTEL, 0, 0, 48, 4, 448, 16, 15, 96, 2048, {5, 15, 80}},
+    {PROCESSOR_OTHER, 0, 0, 0, 3, 224, 12, 15, 64, 1536, {4, 14, 55}},
 };
 
 enum {
@@ -126,7 +127,7 @@ static const struct core_family *family_of(struct processor processor, unsigned 
     const struct core_family *family = FAMILIES;
     while (family->vendor != PROCESSOR_OTHER &&
            (family->vendor != processor.vendor || processor.family < family->first_family ||
-            l1d_kib < family->min_l1d_kib))
+            processor.model < family->first_model || l1d_kib < family->min_l1d_kib))
         family++;
     return family;
 }
