@@ -11,6 +11,7 @@ set(packages
   cairo
   fontconfig
   freetype2
+  fribidi
   libevent
   libdw
   libelf

@@ -1,5 +1,6 @@
 #include "figure/canvas.h"
 
+#include <fribidi.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -80,9 +81,25 @@ void canvas_image(struct canvas *canvas, cairo_surface_t *image, struct rect rec
     cairo_restore(cr);
 }
 
-/* Takes each run of characters that one font draws, and returns their width. */
-static double set_text(cairo_t *cr, const char *text, bool bold, bool shows)
+/* From left to right, with Arabic letters in their joined forms, and without the characters that only steer that. */
+static char *in_drawing_order(const char *text)
 {
+    glong length;
+    g_autofree gunichar *logical = g_utf8_to_ucs4_fast(text, -1, &length);
+    g_autofree gunichar *visual = g_new0(gunichar, length);
+    fribidi_log2vis(logical, (FriBidiStrIndex)length, &(FriBidiParType){FRIBIDI_PAR_LTR}, visual, NULL, NULL, NULL);
+    GString *drawn = g_string_new(NULL);
+    for (glong i = 0; i < length; i++)
+        if (g_unichar_type(visual[i]) != G_UNICODE_FORMAT)
+            g_string_append_unichar(drawn, visual[i]);
+    return g_string_free(drawn, FALSE);
+}
+
+/* Takes each run of characters that one font draws, and returns their width. */
+static double set_text(cairo_t *cr, const char *written, bool bold, bool shows)
+{
+    g_autofree char *drawn = in_drawing_order(written);
+    const char *text = drawn;
     double width = 0;
     for (const char *end = text; *text; text = end) {
         cairo_font_face_t *face = font_for(g_utf8_get_char(text), bold);

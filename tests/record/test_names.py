@@ -70,15 +70,23 @@ class Names(mishaps.Case):
                 words = subprocess.run(["bash", "-c", f"printf '%s/' {command}"], cwd=self.dir, capture_output=True).stdout
                 self.assertEqual(words, program + b"/" + name + b"/")
 
+    def drawn(self, title):
+        self.output("import", mishaps.SAMPLE, "-fo", "a.mlens")
+        (self.dir / "figure.json").write_text(json.dumps({"title": f"a {title} b", "subplots": [{"metric": "IPC"}]}))
+        self.output("plot", "a.mlens", "--figure", "figure.json", "-o", "a.png")
+        return (self.dir / "a.png").read_bytes()
+
     def test_a_figure_draws_letters_that_its_own_font_lacks(self):
         """As boxes, the two Armenian titles would look the same."""
         if not (shutil.which("fc-list") and subprocess.check_output(["fc-list", ":charset=531 532:outline=true"])):
             self.skipTest("this machine has no Armenian font")
-        self.output("import", mishaps.SAMPLE, "-o", "a.mlens")
-        for title in "\u0531", "\u0532":
-            (self.dir / "figure.json").write_text(json.dumps({"title": f"a {title} b", "subplots": [{"metric": "IPC"}]}))
-            self.output("plot", "a.mlens", "--figure", "figure.json", "-o", f"{title}.png")
-        self.assertNotEqual((self.dir / "\u0531.png").read_bytes(), (self.dir / "\u0532.png").read_bytes())
+        self.assertNotEqual(self.drawn("\u0531"), self.drawn("\u0532"))
+
+    def test_a_figure_draws_hebrew_and_arabic_from_right_to_left(self):
+        """Between U+202D and U+202C, letters are drawn as they stand. U+FE91 and U+FE90 are the first and last forms of beh."""
+        self.assertNotEqual(self.drawn("\u05d0\u05d1"), self.drawn("\u202d\u05d0\u05d1\u202c"))
+        self.assertEqual(self.drawn("\u05d0\u05d1"), self.drawn("\u202d\u05d1\u05d0\u202c"))
+        self.assertEqual(self.drawn("\u0628\u0628"), self.drawn("\u202d\ufe90\ufe91\u202c"))
 
     def test_the_printed_command_reads_the_records_of_any_run(self):
         for name in NAMES:
