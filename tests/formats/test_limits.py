@@ -55,8 +55,8 @@ class Limits(ImportCase):
                 self.assertRegex(self.load(content, name=name, status=1, preexec_fn=cap).stderr, message)
 
     def test_a_log_ends_at_a_limit(self):
-        for rest, message in [(lines("tag{n}: 1", 8192), "first 8192 tags"), ("wide:" + " 1" * (2**24 + 1) + "\n", "2^24 numbers"),
-                              ("globalcyclecount: 1000000000000001\n", "10^15")]:
+        for rest, message in [(lines("tag{n}: 1", 8192), "first 8192 tags"), ("wide:" + " 1" * (2**24 + 1) + "\n", f"{2**24} numbers"),
+                              ("globalcyclecount: 1000000000000001\n", f"from 0 to {10**15}")]:
             with self.subTest(message):
                 self.load(LOG + rest + LOG, preexec_fn=cap)
                 self.assertIn(message, self.report("run.mlens")["gaps"][0]["reason"])

@@ -59,8 +59,12 @@ void gpgpusim_log_free(struct gpgpusim_log *log)
     g_free(log);
 }
 
-static bool stop(struct gpgpusim_log *log, const char *cause)
+G_GNUC_PRINTF(2, 3) static bool stop(struct gpgpusim_log *log, const char *format, ...)
 {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *cause = g_strdup_vprintf(format, args);
+    va_end(args);
     if (!log->problem)
         log->problem = g_strdup_printf("line %" PRId64 " %s", input_line_number(log->in), cause);
     return false;
@@ -177,7 +181,7 @@ static bool add_line(struct gpgpusim_log *log, struct gpgpusim_tag *tag, const c
 {
     struct gpgpusim_sample *sample = log->open;
     if (!make_room(sample, (size_t)(end - text)))
-        return stop(log, "has no room in a sample of 2^24 numbers");
+        return stop(log, "has no room in a sample of %d numbers", MAX_SAMPLE_NUMBERS);
     /* A fork may print words under a tag of its own; under a known tag they mean damage. */
     if (!read_numbers(sample, tag, text, end) && tag->is_known)
         return stop(log, "holds something other than numbers");
@@ -187,7 +191,7 @@ static bool add_line(struct gpgpusim_log *log, struct gpgpusim_tag *tag, const c
         if (sample->cycle != NO_CYCLE)
             return stop(log, "gives its sample a second cycle count");
         if (!(cycle >= 0 && cycle <= GPGPUSIM_MAX_CYCLES))
-            return stop(log, "has no cycle count from 0 to 10^15");
+            return stop(log, "has no cycle count from 0 to %.0f", GPGPUSIM_MAX_CYCLES);
         sample->cycle = (int64_t)cycle;
     }
     if (G_UNLIKELY(sample->line_count == 0))
@@ -245,7 +249,7 @@ static bool read_lines(struct gpgpusim_log *log)
             if (indent == length || line[indent] == '#')
                 continue;
             if (g_hash_table_size(log->tags) == MAX_TAGS)
-                return stop(log, "has none of the log's first 8192 tags, and there is no room for more");
+                return stop(log, "has none of the log's first %d tags, and there is no room for more", MAX_TAGS);
             return stop(log, input_line_was_ended(log->in) ? "is not of the form 'tag: numbers'" : "is cut short");
         }
         if (G_UNLIKELY(begins_next_sample(log, tag))) {
