@@ -44,6 +44,13 @@ class StrangeRuns(mishaps.Case):
                 self.run_file.write_bytes(whole[:size])
                 self.assert_refused("not a memlens run file" if size < 100 else "cut", VIEW)
 
+    def test_records_with_a_damaged_line_size(self):
+        self.memlens("record", "-p", "cpu-memory", "--keep-records", "-o", "kept.mlens", "true")
+        for features in 0, 1:
+            with open(self.dir / "kept.mlens.records/cpu.control", "r+b") as control:
+                control.write(features.to_bytes(4, "little") + (64).to_bytes(4, "little"))
+            self.assertIn("cpu.control: the line size is damaged", self.memlens("import", "kept.mlens.records", "-o", "b.mlens", status=1).stderr)
+
     def test_foreign(self):
         self.craft("PRAGMA application_id = 7")
         self.assert_refused("not a memlens run file", VIEW)

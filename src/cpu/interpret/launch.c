@@ -99,8 +99,8 @@ bool cpu_read_control(const char *folder, struct cpu_control *control, struct er
     if (size < sizeof *control)
         return error_set(err, "%s: the file is cut", path);
     memcpy(control, bytes, sizeof *control);
-    if (control->features & CPU_FOOTPRINT &&
-        (control->line_shift < CPU_MIN_LINE_SHIFT || control->line_shift > CPU_MAX_LINE_SHIFT))
+    if (control->line_shift > CPU_MAX_LINE_SHIFT ||
+        (control->features & CPU_FOOTPRINT && control->line_shift < CPU_MIN_LINE_SHIFT))
         return error_set(err, "%s: the line size is damaged", path);
     return true;
 }
