@@ -12,7 +12,7 @@ MEMLENS = installation.MEMLENS
 
 def build(source: str, folder: str | Path) -> str:
     """Compiles a file, named from the project's root, into the folder."""
-    return installation.compile_cuda(installation.ROOT / source, Path(folder, Path(source).stem))
+    return installation.compile_cuda(installation.ROOT / source, Path(folder, Path(source).stem), "-arch=native")
 
 
 def script(name: str, *arguments: str) -> list[str]:

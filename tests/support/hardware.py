@@ -37,5 +37,7 @@ def needs_program(name):
 def build(source, *flags):
     """Compiles a file, named from the project's root, once for each set of flags. Returns the result's path."""
     output = Path(tempfile.mkdtemp(dir=_built.name)) / Path(source).stem
+    if not any(flag.startswith(("-arch", "-gencode")) for flag in flags):
+        flags = (f"-arch=sm_{capability()}", *flags)
     compile_cuda(ROOT / source, output, "-lineinfo", *flags)
     return output

@@ -14,7 +14,6 @@ HOST_COMPILER = next(filter(shutil.which, [os.environ.get("NVCC_CCBIN", ""), "g+
 
 
 def compile_cuda(source: Path, output: Path, *flags: str) -> str:
-    """Compiles for the GPU at hand, unless the flags name another. Returns the output's path."""
-    native = [] if any(flag.startswith(("-arch", "-gencode")) for flag in flags) else ["-arch=native"]
-    subprocess.run([NVCC or "nvcc", "-ccbin", HOST_COMPILER, "-O2", *native, "-o", output, source, *flags], check=True)
+    """Returns the output's path."""
+    subprocess.run([NVCC or "nvcc", "-ccbin", HOST_COMPILER, "-O2", "-o", output, source, *flags], check=True)
     return str(output)
