@@ -14,7 +14,6 @@ import harness
 from cpu_support import PROGRAMS, CpuCase
 
 MODES = ([], ["--detail", "--reuse"], ["--skip", "50000", "--limit", "100000"])
-slow = unittest.skipUnless(os.environ.get("MEMLENS_SLOW_TESTS"), "set MEMLENS_SLOW_TESTS=1")
 
 
 def installed(*names):
@@ -199,7 +198,7 @@ class RealPrograms(CpuCase):
         self.assert_as_native("node", "-e", "let s = 0; for (let i = 0; i < 2e7; i++) s = (s * 31 + i) | 0; console.log(s)")
         self.assertGreater(self.named("function")["[generated code]"]["instructions"], 2e7)
 
-    @slow
+    @harness.slow
     @installed("java")
     def test_java_with_its_jit(self):
         (self.dir / "Main.java").write_text("""
@@ -215,7 +214,7 @@ class RealPrograms(CpuCase):
         self.assert_as_native("java", "Main.java")
         self.assertGreater(self.named("function")["[generated code]"]["instructions"], 2e7)
 
-    @slow
+    @harness.slow
     @installed("rustc")
     def test_rust(self):
         (self.dir / "main.rs").write_text("""
@@ -227,7 +226,7 @@ class RealPrograms(CpuCase):
         subprocess.run(["rustc", "-O", "main.rs"], cwd=self.dir, check=True)
         self.assert_as_native("./main", options=["--detail"])
 
-    @slow
+    @harness.slow
     @unittest.skipUnless(find_spec("test") and find_spec("test.test_mmap"), "this Python has no test suite")
     def test_cpython_suites(self):
         for suite in ("test_signal", "test_threading", "test_subprocess", "test_mmap"):

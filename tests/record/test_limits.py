@@ -94,7 +94,7 @@ class Limits(mishaps.Case):
     def test_mappings_of_code(self):
         self.check_the_program_ends("mapped", 65537, "more than 65,536 mappings")
 
-    @unittest.skipUnless(os.environ.get("MEMLENS_SLOW_TESTS"), "takes 2 GiB; set MEMLENS_SLOW_TESTS")
+    @harness.slow
     def test_translated_code(self):
         self.check_the_program_ends("rewritten", 10_000_000, "the 1 GiB code cache")
 

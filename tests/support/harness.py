@@ -1,6 +1,7 @@
 """What every end-to-end test imports."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ SHARED = ROOT.parent / "shared"
 SKIPPED = 77
 
 needs_samples = unittest.skipUnless((SHARED / "samples").is_dir(), "the outside samples are absent")
+slow = unittest.skipUnless(os.environ.get("MEMLENS_SLOW_TESTS"), "set MEMLENS_SLOW_TESTS=1")
 
 
 class Case(unittest.TestCase):
